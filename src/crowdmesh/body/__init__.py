@@ -1,0 +1,1 @@
+"""The skinned body: shape and pose to joints and vertices."""

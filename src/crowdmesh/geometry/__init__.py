@@ -1,0 +1,1 @@
+"""Cameras, rotations, planes and boxes: pure functions over any batch shape."""
