@@ -1,0 +1,24 @@
+"""Evidence about the scene as a whole, from anything but the people's bodies."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from crowdmesh.arrays import Floats
+
+
+@dataclass(frozen=True)
+class View:
+    """Candidates for the unknowns that everyone shares. The fields have one batch shape, written (...)."""
+
+    up: Floats
+    """(..., 3): the ground's normal in the camera frame."""
+    focal_px: Floats
+    """(...): fx. The principal point and the pixels' aspect stay those of the starting camera."""
+    camera_height: Floats
+    """(...) in metres."""
+
+
+SceneCue: TypeAlias = Callable[[View], Floats]
+"""Gives smooth residuals (..., M). Half the sum of their squares is a negative log-likelihood, so a cue that can
+be wrong bounds its own cost."""
