@@ -1,0 +1,140 @@
+"""From a file, an array or a PIL image to a `Photo`."""
+
+import io
+import os
+import threading
+import warnings
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pillow_heif
+from numpy.typing import NDArray
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from crowdmesh.arrays import Pixels
+from crowdmesh.errors import InputError
+from crowdmesh.limits import MAX_PHOTO_BYTES, MAX_PIXELS
+from crowdmesh.photo.exif import camera_from_exif
+from crowdmesh.photo.pyramid import Level, MemoryLevel, Photo
+
+PhotoSource: TypeAlias = str | os.PathLike[str] | NDArray[Any] | Image.Image | Photo
+
+PHOTO_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".avif", ".heic", ".heif", ".hif", ".tif", ".tiff", ".bmp", ".gif"}
+)  # fmt: skip
+"""In lower case. They serve to find photos in a folder: the content of a file decides how it is read."""
+
+HUGE_PIXELS = 64_000_000
+"""Above this, a file is read by region if its format allows."""
+MAX_PIXELS_IN_MEMORY = 300_000_000
+MAX_PIXELS_PER_BYTE = 1000
+"""Of a huge photo. No real one compresses so well."""
+
+_FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF")
+_FORMATS_READ_BY_REGION = ("JPEG", "MPO", "PNG", "TIFF")
+_pillow_settings = threading.Lock()
+
+pillow_heif.register_heif_opener()
+
+
+def open_photo(source: PhotoSource) -> Photo:
+    """The upright photo in a file, a PIL image or an array.
+
+    An array is (H, W) or (H, W, 1 to 4): grey or RGB, with or without alpha; 8 or 16 bits, or floats from 0 to 1.
+    `Photo.name` is the file's name, or "image".
+    """
+    if isinstance(source, Photo):
+        return source
+    if isinstance(source, np.ndarray):
+        return Photo("image", MemoryLevel(_rgb_of_array(source)))
+    if not isinstance(source, Image.Image | str | os.PathLike):
+        raise InputError(type(source).__name__, "a photo is a path, a NumPy array or a PIL image")
+    try:
+        if isinstance(source, Image.Image):
+            return _photo("image", source, _decode(source))
+        return _open_file(Path(source))
+    except InputError:
+        raise
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        raise InputError("image" if isinstance(source, Image.Image) else source, _cause(error)) from error
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, UnidentifiedImageError):
+        return "not a JPEG, PNG, WebP, AVIF, HEIC, TIFF, BMP or GIF image"
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror.lower()
+    return f"the image is damaged or cut short ({' '.join(str(error).split())})"
+
+
+def _open_file(path: Path) -> Photo:
+    size = path.stat().st_size
+    if not path.is_file():
+        raise InputError(path, "not a file")
+    if size > MAX_PHOTO_BYTES:
+        raise InputError(path, f"the file is larger than the limit of {MAX_PHOTO_BYTES // 2**30} GiB")
+    with _read_header(path) as image:
+        pixels, by_region = image.width * image.height, image.format in _FORMATS_READ_BY_REGION
+        limit = MAX_PIXELS if by_region else MAX_PIXELS_IN_MEMORY
+        if pixels > limit:
+            raise InputError(path, f"{image.width} × {image.height} is more than the limit of {limit:,} pixels")
+        if pixels > max(HUGE_PIXELS, size * MAX_PIXELS_PER_BYTE):
+            raise InputError(path, f"a file of {size:,} bytes cannot hold a photo of {image.width} × {image.height}")
+        if pixels > HUGE_PIXELS and by_region:
+            from crowdmesh.photo.huge import open_huge
+
+            return _photo(path.name, image, open_huge(path))
+        return _photo(path.name, image, _decode(image))
+
+
+def _read_header(path: Path) -> Image.Image:
+    """Pillow's own limit on pixels is far below ours. It is lifted for this moment only, as the process shares it."""
+    with _pillow_settings, warnings.catch_warnings(action="ignore"):
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            return Image.open(path, formats=_FORMATS)
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
+
+
+def _photo(name: str, image: Image.Image, level: Level) -> Photo:
+    # The base class reads what the header gave. PNG's own method would decode a huge image to look further.
+    return Photo(name, level, camera_from_exif(Image.Image.getexif(image), *level.size))
+
+
+def _decode(image: Image.Image) -> MemoryLevel:
+    profile = image.info.get("icc_profile")
+    image = ImageOps.exif_transpose(image)
+    if image.mode == "CMYK" and profile:
+        from PIL import ImageCms
+
+        press, screen = ImageCms.ImageCmsProfile(io.BytesIO(profile)), ImageCms.createProfile("sRGB")
+        image = ImageCms.profileToProfile(image, press, screen, outputMode="RGB") or image
+    if image.mode.startswith("I"):
+        return MemoryLevel(_rgb_of_array(np.asarray(image).clip(0, 65535).astype(np.uint16)))
+    if image.mode not in ("RGB", "F") or image.has_transparency_data:
+        image = image.convert("RGBA" if image.has_transparency_data else "RGB")
+    return MemoryLevel(_rgb_of_array(np.asarray(image)))
+
+
+def _rgb_of_array(array: NDArray[Any]) -> Pixels:
+    if array.ndim not in (2, 3) or array.size == 0 or np.atleast_3d(array).shape[2] > 4:
+        raise InputError("image", f"the shape is {array.shape}, not (height, width) or (height, width, 1 to 4)")
+    channels = _bytes_of(np.atleast_3d(array))
+    if channels.shape[2] in (2, 4):
+        ink, alpha = 255 - channels[..., :-1], channels[..., -1:].astype(np.uint16)
+        channels = 255 - ((ink * alpha + 127) // 255).astype(np.uint8)
+    return np.ascontiguousarray(np.broadcast_to(channels, (*channels.shape[:2], 3)))
+
+
+def _bytes_of(array: NDArray[Any]) -> Pixels:
+    if array.dtype == np.uint8:
+        return array
+    if array.dtype == np.uint16:
+        return (array >> 8).astype(np.uint8)
+    if array.dtype.kind not in "fiu" or not 0 <= array.min() <= array.max() <= 255:
+        raise InputError("image", "the values are not 8 or 16 bit integers, or floats from 0 to 1")
+    from_0_to_1 = array.dtype.kind == "f" and array.max() < 2
+    scaled: Pixels = np.rint(array.clip(0, 1) * 255 if from_0_to_1 else array).astype(np.uint8)
+    return scaled
