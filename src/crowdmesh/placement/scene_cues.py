@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
+import numpy as np
+
 from crowdmesh.arrays import Floats
 
 
@@ -22,3 +24,13 @@ class View:
 SceneCue: TypeAlias = Callable[[View], Floats]
 """Gives smooth residuals (..., M). Half the sum of their squares is a negative log-likelihood, so a cue that can
 be wrong bounds its own cost."""
+
+
+def bounded(residuals: Floats, typical_squared: float) -> Floats:
+    """Whitened residuals (..., M) that may all be wrong together, under Cauchy's loss.
+
+    Small ones are unchanged. The pull is strongest where their squares sum to `typical_squared`, and fades beyond.
+    """
+    excess = np.sum(residuals**2, axis=-1, keepdims=True) / typical_squared + 1e-12
+    shrunk: Floats = residuals * np.sqrt(np.log1p(excess) / excess)
+    return shrunk

@@ -1,0 +1,107 @@
+"""The straight edges of a photo, away from its people."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from crowdmesh.arrays import Bools, Floats, Pixels, unit
+from crowdmesh.geometry.camera import Camera
+from crowdmesh.scene.records import Rows
+
+_MOST_PIECES, _MOST_SEGMENTS = 500, 300
+_SHORTEST_PIECE_PX, _SHORTEST_SEGMENT_PX = 9.0, 14.0
+_BORDER_PX = 4.0
+_END_STD_PX = 0.3
+_STRAIGHTNESS_STD = np.radians(0.25)
+_COLLINEAR_PX = 0.8
+
+
+@dataclass(frozen=True)
+class Segments(Rows):
+    """Straight edges on the camera's plane z = 1, free of lens distortion, the longest first."""
+
+    middle: Floats
+    """(N, 2)"""
+    direction: Floats
+    """(N, 2) of unit length."""
+    length: Floats
+    """(N,)"""
+    angle_std: Floats
+    """(N,) in radians."""
+
+    @property
+    def lines(self) -> Floats:
+        """(N, 3): the product with a point (x, y, 1) is its signed distance from the segment's line."""
+        return _lines(self.middle, self.direction)
+
+
+def find_segments(pixels: Pixels, camera: Camera, boxes: Floats) -> Segments:
+    """`pixels` (H, W, 3) are the photo at any size. `camera` and the people's `boxes` (N, 4) are at full size."""
+    size = np.array(pixels.shape[1::-1])
+    if size.min() < _SHORTEST_SEGMENT_PX:
+        return segments_from_ends(np.zeros((0, 2, 2)), camera)
+    found = cv2.createLineSegmentDetector().detect(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))[0]
+    ends = np.reshape([] if found is None else found, (-1, 2, 2)).astype(float) + 0.5
+    on_border = ((ends < _BORDER_PX).all(axis=1) | (ends > size - _BORDER_PX).all(axis=1)).any(axis=-1)
+    on_people = _in_boxes(ends.mean(axis=1), boxes.reshape(-1, 2, 2) * size / (camera.width, camera.height), size)
+    return segments_from_ends(ends[~on_border & ~on_people], camera.resized(*size))
+
+
+def segments_from_ends(ends_px: Floats, camera: Camera) -> Segments:
+    """Segments from the ends (N, 2, 2) of pieces of edge, in the camera's pixels. Pieces of one edge are joined."""
+    ends = _longest(camera.rays(ends_px)[..., :2] * camera.fx, _SHORTEST_PIECE_PX, _MOST_PIECES)
+    for _ in range(3):
+        ends = _joined(ends)
+    middle, direction, length = _measures(_longest(ends, _SHORTEST_SEGMENT_PX, _MOST_SEGMENTS))
+    angle_std = np.hypot(np.sqrt(2) * _END_STD_PX / length, _STRAIGHTNESS_STD)
+    return Segments(middle / camera.fx, direction, length / camera.fx, angle_std)
+
+
+def _in_boxes(points: Floats, corners: Floats, size: Floats) -> Bools:
+    covered = np.zeros(size[::-1] + 1, bool)
+    for (x0, y0), (x1, y1) in corners.round().clip(0, size).astype(int):
+        covered[y0:y1, x0:x1] = True
+    x, y = points.clip(0, size).astype(int).T
+    inside: Bools = covered[y, x]
+    return inside
+
+
+def _measures(ends: Floats) -> tuple[Floats, Floats, Floats]:
+    span = ends[:, 1] - ends[:, 0]
+    return ends.mean(axis=1), unit(span), np.linalg.norm(span, axis=-1)
+
+
+def _lines(middle: Floats, direction: Floats) -> Floats:
+    normal = direction[:, ::-1] * (-1, 1)
+    return np.column_stack([normal, -np.sum(normal * middle, axis=-1)])
+
+
+def _longest(ends: Floats, shortest: float, most: int) -> Floats:
+    length = _measures(ends)[2]
+    return ends[np.argsort(-length, kind="stable")[: min(most, np.count_nonzero(length >= shortest))]]
+
+
+def _joined(ends: Floats) -> Floats:
+    """Join each piece to the nearest that continues it, if the choice is mutual. Else one edge would vote often."""
+    middle, direction, length = _measures(ends)
+    first, second = np.nonzero(np.triu(direction @ direction.T > np.cos(np.radians(4)), k=1))
+    apart = middle[second] - middle[first]
+    gap = np.linalg.norm(apart, axis=-1) - (length[first] + length[second]) / 2
+    near = (gap > -2) & (gap < np.minimum(length[first], length[second]) + 5)
+    pairs, gap = np.column_stack([first, second])[near], gap[near]
+
+    points = ends[pairs].reshape(-1, 4, 2)
+    weight = np.repeat(length[pairs], 2, axis=1)[..., None]
+    centre = np.sum(points * weight, axis=1, keepdims=True) / weight.sum(axis=1, keepdims=True)
+    axes = np.linalg.eigh((points - centre).mT @ (weight * (points - centre)))[1]
+    across, along = np.moveaxis((points - centre) @ axes, -1, 0)
+    reach = np.stack([along.min(axis=1), along.max(axis=1)], axis=1)
+    whole = centre + reach[..., None] * axes[:, None, :, 1]
+    whole = np.where(np.sum(axes[..., 1] * direction[pairs[:, 0]], axis=-1)[:, None, None] > 0, whole, whole[:, ::-1])
+
+    gap = np.where(np.abs(across).max(axis=1) < _COLLINEAR_PX, gap, np.inf)
+    nearest = np.full(len(ends), np.inf)
+    np.minimum.at(nearest, pairs, gap[:, None])
+    chosen = np.isfinite(gap) & (nearest[pairs] == gap[:, None]).all(axis=1)
+    return np.concatenate([np.delete(ends, pairs[chosen].ravel(), axis=0), whole[chosen]])
