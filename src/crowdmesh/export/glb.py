@@ -1,0 +1,137 @@
+"""`scene.glb`: rigged people, the ground and the photo's camera, in metres with y up.
+
+Each mesh is bound to its skeleton as posed, in the scene's coordinates. So a reader that ignores skins still shows the
+right bodies in the right places.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from crowdmesh.arrays import Floats
+from crowdmesh.body.model import Mesh
+from crowdmesh.body.skeleton import JOINTS, PARENTS
+from crowdmesh.export.gltf import Document
+from crowdmesh.export.lens import CAMERA_FROM_GL, blender_settings, is_centred, nearest_centred
+from crowdmesh.export.meshes import mesh_for, person_name, posed_vertices, steps, y_up_from_camera
+from crowdmesh.export.rig import bone_frames, inverse, quaternions, rigid
+from crowdmesh.geometry.camera import Camera
+from crowdmesh.geometry.planes import transform
+from crowdmesh.render.palette import person_colours
+from crowdmesh.render.raster import vertex_normals
+from crowdmesh.scene.reconstruction import SUPPORTS, Reconstruction
+
+_GROUND_COLOUR = np.array([222, 224, 228])
+_GROUND_MARGIN = 3.0
+_CHILDREN = [[child for child, parent in enumerate(PARENTS) if parent == joint] for joint in range(len(JOINTS))]
+
+
+def encode_glb(reconstruction: Reconstruction) -> bytes:
+    document, to_scene = Document(), y_up_from_camera(reconstruction)
+    positions = transform(to_scene, reconstruction.places.position)
+    roots = _add_people(document, reconstruction, positions) if len(positions) else []
+    if reconstruction.ground:
+        roots.append(_add_ground(document, positions))
+    far = 1000 + 2 * float(np.linalg.norm(reconstruction.places.position, axis=1).max(initial=0))
+    return document.encode(roots + _add_cameras(document, reconstruction.camera, to_scene, far))
+
+
+def _add_people(document: Document, reconstruction: Reconstruction, positions: Floats) -> list[int]:
+    bodies, places, to_scene = reconstruction.bodies, reconstruction.places, y_up_from_camera(reconstruction)
+    mesh, vertices = mesh_for(bodies), posed_vertices(bodies, to_scene)
+    normals = np.concatenate([vertex_normals(vertices[rows], mesh.faces) for rows in steps(len(bodies))], axis=1)
+    faces = document.add_array(mesh.faces.astype(np.uint16).ravel(), "indices")
+    skinning = _add_skin_weights(document, mesh)
+    rigs, skins = _add_rigs(document, bone_frames(bodies, to_scene), positions)
+    nodes = []
+    for index, colour in enumerate(person_colours(len(bodies))):
+        name = person_name(index)
+        attributes = {
+            "POSITION": document.add_positions(vertices[index]),
+            "NORMAL": document.add_array(normals[:, index].T, "vertices"),
+            **skinning,
+        }
+        facts = {
+            "height": float(bodies.height[index]),
+            "height_std": float(places.height_std[index]),
+            "distance_std": float(places.distance_std[index]),
+            "support": SUPPORTS[places.support[index]],
+            "group": int(reconstruction.groups[index]),
+        }
+        body = _add_mesh(document, name, colour, attributes=attributes, indices=faces)
+        nodes.append(document.add("nodes", name=name, mesh=body, skin=skins[index], extras=facts))
+    return nodes + rigs
+
+
+def _add_skin_weights(document: Document, mesh: Mesh) -> dict[str, int]:
+    joints = np.argsort(-mesh.weights, axis=1)[:, :4]
+    weights = np.take_along_axis(mesh.weights, joints, axis=1)
+    weights = (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+    return {
+        "JOINTS_0": document.add_array((joints * (weights > 0)).astype(np.uint8), "vertices"),
+        "WEIGHTS_0": document.add_array(weights, "vertices"),
+    }
+
+
+def _add_rigs(document: Document, bones: Floats, positions: Floats) -> tuple[list[int], list[int]]:
+    """For each person, a node at their position that holds their bones, and a skin."""
+    unbinding = inverse(bones)
+    parents = unbinding[:, PARENTS]
+    parents[:, 0] = rigid(np.eye(3), -positions)
+    local = parents @ bones
+    shifts, turns = local[..., :3, 3].round(6).tolist(), quaternions(local[..., :3, :3]).round(7).tolist()
+    column_major = unbinding.mT.astype(np.float32)
+    rigs, skins = [], []
+    for index, position in enumerate(positions.tolist()):
+        name, pelvis = f"{person_name(index)}_rig", document.count("nodes")
+        joints = []
+        for joint, children, shift, turn in zip(JOINTS, _CHILDREN, shifts[index], turns[index], strict=True):
+            below = {"children": [pelvis + child for child in children]} if children else {}
+            joints.append(document.add("nodes", name=joint, translation=shift, rotation=turn, **below))
+        rigs.append(document.add("nodes", name=name, translation=position, children=[pelvis]))
+        matrices = document.add_array(column_major[index], "matrices")
+        skins.append(document.add("skins", name=name, joints=joints, inverseBindMatrices=matrices))
+    return rigs, skins
+
+
+def _add_ground(document: Document, positions: Floats) -> int:
+    """A rectangle at y = 0, under everyone and the camera."""
+    left, _, back = np.floor(positions.min(axis=0, initial=0) - _GROUND_MARGIN)
+    right, _, front = np.ceil(positions.max(axis=0, initial=0) + _GROUND_MARGIN)
+    corners = np.array([(left, 0, back), (left, 0, front), (right, 0, front), (right, 0, back)])
+    attributes = {"POSITION": document.add_positions(corners)}
+    faces = document.add_array(np.array([0, 1, 2, 0, 2, 3], np.uint16), "indices")
+    mesh = _add_mesh(document, "ground", _GROUND_COLOUR, attributes=attributes, indices=faces)
+    return document.add("nodes", name="ground", mesh=mesh)
+
+
+def _add_mesh(document: Document, name: str, srgb: Any, **primitive: Any) -> int:
+    shade = srgb / 255
+    linear = np.where(shade <= 0.04045, shade / 12.92, ((shade + 0.055) / 1.055) ** 2.4)
+    surface = {"baseColorFactor": [*linear.round(5).tolist(), 1], "metallicFactor": 0, "roughnessFactor": 0.65}
+    material = document.add("materials", name=name, pbrMetallicRoughness=surface)
+    return document.add("meshes", name=name, primitives=[{**primitive, "material": material}])
+
+
+def _add_cameras(document: Document, camera: Camera, to_scene: Floats, far: float) -> list[int]:
+    """glTF has no principal point. So an off-centre lens gets its nearest likeness, and a second camera to shift."""
+
+    def add(name: str, turn: Floats, lens: Camera) -> int:
+        view = {"yfov": 2 * math.atan(lens.height / 2 / lens.fy), "aspectRatio": float(lens.width / lens.height)}
+        return document.add(
+            "nodes",
+            name=name,
+            camera=document.add(
+                "cameras", name=name, type="perspective", perspective=view | {"znear": 0.05, "zfar": far}
+            ),
+            translation=to_scene[:3, 3].tolist(),
+            rotation=quaternions(to_scene[:3, :3] @ turn @ CAMERA_FROM_GL).tolist(),
+            extras=blender_settings(lens),
+        )
+
+    if is_centred(camera):
+        return [add("photo_camera", np.eye(3), camera)]
+    turn, focal_px = nearest_centred(camera)
+    likeness = Camera.centred(camera.width, camera.height, focal_px)
+    return [add("photo_camera", turn, likeness), add("photo_camera_exact", np.eye(3), camera)]

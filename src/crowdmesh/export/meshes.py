@@ -1,0 +1,93 @@
+"""The posed meshes: in the y-up frame of 3D tools, and as OBJ and NPZ."""
+
+import io
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from crowdmesh.arrays import Floats, Ints
+from crowdmesh.body.model import Mesh, mannequin
+from crowdmesh.geometry.planes import transform
+from crowdmesh.render import detail_for
+from crowdmesh.render.palette import person_colours
+from crowdmesh.scene.reconstruction import SUPPORTS, Reconstruction
+from crowdmesh.scene.records import Bodies
+from crowdmesh.scene.schema import JOINT_NAMES
+from crowdmesh.scene.storage import named_joints
+
+_Y_UP_FROM_WORLD = np.array([[1.0, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
+_PEOPLE_PER_STEP = 128
+
+
+def y_up_from_camera(reconstruction: Reconstruction) -> Floats:
+    """(4, 4), to glTF's axes on the ground under the camera: x to its right, y up, and z behind it."""
+    return _Y_UP_FROM_WORLD @ reconstruction.world_from_camera
+
+
+def person_name(index: int) -> str:
+    return f"person_{index}"
+
+
+def mesh_for(bodies: Bodies) -> Mesh:
+    return mannequin().mesh(detail_for(len(bodies)))
+
+
+def posed_vertices(bodies: Bodies, frame_from_camera: Floats) -> Floats:
+    """(N, V, 3) of `mesh_for(bodies)` in single precision, skinned a few at a time to spare memory."""
+    vertices = np.empty((len(bodies), len(mesh_for(bodies).template), 3), np.float32)
+    for rows in steps(len(bodies)):
+        vertices[rows] = transform(frame_from_camera, bodies[rows].vertices(detail_for(len(bodies))))
+    return vertices
+
+
+def steps(count: int) -> Iterator[slice]:
+    return (slice(start, start + _PEOPLE_PER_STEP) for start in range(0, count, _PEOPLE_PER_STEP))
+
+
+def encode_obj(reconstruction: Reconstruction) -> bytes:
+    """An object for each person, in metres with y up, in their colour."""
+    bodies = reconstruction.bodies
+    vertices, faces = posed_vertices(bodies, y_up_from_camera(reconstruction)), mesh_for(bodies).faces
+    parts = [b"# crowdmesh: metres, y up\n"]
+    for index, (points, colour) in enumerate(zip(vertices, person_colours(len(bodies)) / 255, strict=True)):
+        parts += [
+            f"o {person_name(index)}\ns 1\n".encode(),
+            _lines(b"v %.4f %.4f %.4f " + _lines(b"%.3f %.3f %.3f\n", colour[None]), points),
+            _lines(b"f %d %d %d\n", faces + 1 + index * len(points)),
+        ]
+    return b"".join(parts)
+
+
+def encode_npz(reconstruction: Reconstruction) -> bytes:
+    """The arrays of `scene.json`, and the meshes, in the camera frame. None needs pickle."""
+    bodies, places, camera = reconstruction.bodies, reconstruction.places, reconstruction.camera
+    arrays: dict[str, Any] = {
+        "vertices": posed_vertices(bodies, np.eye(4)),
+        "faces": mesh_for(bodies).faces.astype(np.int32),
+        "joints": named_joints(bodies),
+        "joint_names": np.array(JOINT_NAMES),
+        "pose": bodies.pose,
+        "shape": bodies.shape,
+        "height": bodies.height,
+        "position": places.position,
+        "distance_std": places.distance_std,
+        "height_std": places.height_std,
+        "support": np.array(SUPPORTS)[places.support],
+        "box": reconstruction.boxes,
+        "score": reconstruction.scores,
+        "group": reconstruction.groups,
+        "has_keypoints": reconstruction.has_keypoints,
+        "colour": person_colours(len(bodies)),
+        "camera_matrix": np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]]),
+        "dist": np.array(camera.dist),
+        "image_size": np.array([camera.width, camera.height]),
+        "world_from_camera": reconstruction.world_from_camera,
+    }
+    stream = io.BytesIO()
+    np.savez(stream, **arrays)
+    return stream.getvalue()
+
+
+def _lines(template: bytes, rows: Floats | Ints) -> bytes:
+    return (template * len(rows)) % tuple(rows.ravel().tolist())

@@ -1,0 +1,99 @@
+"""The table of outputs, and writing them for one photo."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from crowdmesh.arrays import Pixels
+from crowdmesh.errors import CrowdmeshError, InputError
+from crowdmesh.files import replacing
+from crowdmesh.scene.reconstruction import Reconstruction
+from crowdmesh.scene.storage import encode_scene, valid_text
+
+OUTPUT_FILES = {
+    "scene": "scene.json",
+    "glb": "scene.glb",
+    "overlay": "overlay.jpg",
+    "plan": "plan.png",
+    "viewer": "viewer.html",
+    "csv": "people.csv",
+    "obj": "scene.obj",
+    "npz": "scene.npz",
+    "coco": "coco.json",
+}
+DEFAULT_OUTPUTS = ("scene", "glb", "overlay", "plan", "viewer", "csv")
+
+
+def check_outputs(outputs: Iterable[str]) -> tuple[str, ...]:
+    """The named outputs, each once, in the table's order."""
+    names = set(outputs)
+    if unknown := sorted(names - OUTPUT_FILES.keys()):
+        raise InputError("outputs", f"{unknown[0]!r} is not one of {', '.join(OUTPUT_FILES)}")
+    return tuple(name for name in OUTPUT_FILES if name in names)
+
+
+def write_outputs(
+    reconstruction: Reconstruction,
+    pixels: Pixels | None,
+    folder: Path,
+    outputs: Iterable[str] = DEFAULT_OUTPUTS,
+    image_id: int | str | None = None,
+) -> list[Path]:
+    """Write the outputs into `folder` and return their paths. `scene.json` appears last.
+
+    `pixels` is the photo, at any scale. `image_id` is its id in a COCO file, if it came from one.
+    """
+    reconstruction = replace(reconstruction, image=valid_text(reconstruction.image))
+    files = {OUTPUT_FILES[name]: _encode(name, reconstruction, pixels, image_id) for name in check_outputs(outputs)}
+    return write_files(folder, files)
+
+
+def write_files(folder: Path, files: Mapping[str, bytes]) -> list[Path]:
+    """No file is replaced until all are on the disk. They then appear from the last to the first."""
+    try:
+        with ExitStack() as stack:
+            for name, content in files.items():
+                stack.enter_context(replacing(folder / name)).write_bytes(content)
+    except OSError as error:
+        raise CrowdmeshError(f"{folder}: cannot write there: {error.strerror or error}") from error
+    return [folder / name for name in files]
+
+
+def _encode(output: str, reconstruction: Reconstruction, pixels: Pixels | None, image_id: int | str | None) -> bytes:
+    # Each import waits until it is needed, so that a run pays only for the outputs that it asks for.
+    match output:
+        case "scene":
+            return encode_scene(reconstruction)
+        case "glb":
+            from crowdmesh.export.glb import encode_glb
+
+            return encode_glb(reconstruction)
+        case "overlay":
+            from crowdmesh.export.pictures import encode_overlay
+
+            return encode_overlay(reconstruction, pixels)
+        case "plan":
+            from crowdmesh.export.pictures import encode_plan
+
+            return encode_plan(reconstruction)
+        case "viewer":
+            from crowdmesh.export.viewer import encode_viewer
+
+            return encode_viewer(reconstruction, pixels)
+        case "csv":
+            from crowdmesh.export.table import encode_people
+
+            return encode_people(reconstruction)
+        case "obj":
+            from crowdmesh.export.meshes import encode_obj
+
+            return encode_obj(reconstruction)
+        case "npz":
+            from crowdmesh.export.meshes import encode_npz
+
+            return encode_npz(reconstruction)
+        case _:
+            from crowdmesh.export.coco import encode_coco
+
+            return encode_coco(reconstruction, image_id)

@@ -1,0 +1,92 @@
+"""The layout of `scene.json`. This one definition writes the file, checks it on reading and gives its JSON Schema.
+
+`python -m crowdmesh.scene.schema > docs/scene.schema.json` refreshes the published schema.
+"""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from crowdmesh.body.skeleton import COCO_KEYPOINTS, JOINTS
+from crowdmesh.geometry.camera import CameraSource
+from crowdmesh.limits import MAX_PEOPLE
+from crowdmesh.scene.reconstruction import Support
+
+FORMAT: Literal[1] = 1
+JOINT_NAMES = (*COCO_KEYPOINTS, "pelvis")
+
+Point = tuple[float, float, float]
+Four = tuple[float, float, float, float]
+Positive = Annotated[float, Meta(gt=0)]
+Spread = Annotated[float, Meta(ge=0)]
+Side = Annotated[int, Meta(gt=0, lt=2**31)]
+Joints: Any = msgspec.defstruct("Joints", [(name, Point) for name in JOINT_NAMES])
+
+
+def _means(description: str) -> Meta:
+    return Meta(description=description)
+
+
+class StoredCamera(Struct):
+    """A pinhole in the pixels of the upright photo, whose top left corner is (0, 0)."""
+
+    width: Side
+    height: Side
+    fx: Positive
+    fy: Positive
+    cx: float
+    cy: float
+    source: CameraSource
+    dist: Annotated[tuple[float, ...], Meta(max_length=8), _means("OpenCV's k1, k2, p1, p2, k3, k4, k5, k6.")] = ()
+    focal_log_std: Annotated[Spread, _means("Standard deviation of the logarithm of the focal length.")] = 0.0
+
+
+class StoredGround(Struct):
+    """The plane normal · x + offset = 0."""
+
+    normal: Annotated[Point, _means("Of unit length, pointing up.")]
+    offset: Annotated[float, _means("The camera's height above the plane.")]
+
+
+class StoredPerson(Struct):
+    """One posed body."""
+
+    box: Annotated[Four, _means("x0, y0, x1, y1 in the photo's pixels.")]
+    score: Annotated[float, _means("The detector's confidence, from 0 to 1.")]
+    position: Annotated[Point, _means("The point under the pelvis, on whatever supports the person.")]
+    height: Annotated[Positive, _means("Standing height.")]
+    distance_std: Annotated[Spread, _means("One standard deviation, doubt about the lens included.")]
+    height_std: Annotated[Spread, _means("One standard deviation.")]
+    support: Support
+    group: Annotated[int, Meta(ge=-(2**31), lt=2**31), _means("Shared by people who are close and act alike.")]
+    joints: Annotated[Joints, _means("COCO's 17 keypoints, and the midpoint of the hips.")]
+    pose: Annotated[
+        list[Point],
+        Meta(min_length=len(JOINTS), max_length=len(JOINTS)),
+        _means("Rotation vectors in SMPL's joint order, each relative to its parent; the first, to the camera."),
+    ]
+    shape: Annotated[list[float], _means("The mannequin's proportions, without size.")]
+    has_keypoints: Annotated[bool, _means("False if placed from the box alone: the pose is then a guess.")] = True
+
+
+class StoredScene(Struct, kw_only=True):
+    """The people in one photo, in metres, in the camera frame: x right, y down, z forward."""
+
+    format: Literal[1]
+    image: Annotated[str, _means("The photo's file name.")] = ""
+    camera: StoredCamera
+    ground: StoredGround | None
+    world_from_camera: Annotated[
+        tuple[Four, Four, Four, Four],
+        _means("Rows of the transform to a frame with z up and its origin on the ground under the camera."),
+    ]
+    people: Annotated[list[StoredPerson], Meta(max_length=MAX_PEOPLE)]
+
+
+def json_schema() -> dict[str, Any]:
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(StoredScene)}
+
+
+if __name__ == "__main__":
+    print(msgspec.json.format(msgspec.json.encode(json_schema())).decode())
