@@ -15,7 +15,7 @@ from crowdmesh.geometry.camera import Camera
 
 _PIXELS_PER_STEP = 400_000
 _CENTRE = 0.5 + 1e-6  # Just off the middle of the pixel, where edges at round coordinates would tie.
-_WIDEST_DISTORTED = 4.0  # Tangent of the angle from the axis.
+WIDEST_DISTORTED = 4.0  # Tangent of the angle from the axis.
 
 
 @dataclass(frozen=True)
@@ -141,7 +141,7 @@ def _homogeneous(points: Floats, view: View) -> Floats:
     x, y, z = points.T
     projected = np.stack([view.fx * x + view.cx * z, view.fy * y + view.cy * z, z])
     if any(view.dist):
-        bent = np.hypot(x, y) < _WIDEST_DISTORTED * (z - 1e-3)
+        bent = np.hypot(x, y) < WIDEST_DISTORTED * (z - 1e-3)
         projected[:2, bent] = view.project(points[bent]).T * z[bent]
     return projected
 

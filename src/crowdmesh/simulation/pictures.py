@@ -1,0 +1,104 @@
+"""Photo-like pictures of simulated crowds, with the truth of every pixel."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from crowdmesh.arrays import Bools, Floats, Ints, Pixels, unit
+from crowdmesh.geometry.camera import Camera
+from crowdmesh.geometry.planes import Ground, transform
+from crowdmesh.geometry.rotations import rotation_matrix
+from crowdmesh.render.crowd import batches
+from crowdmesh.render.floor import see_floor, shadows
+from crowdmesh.render.raster import DepthBuffer, vertex_normals
+from crowdmesh.scene.records import Bodies
+from crowdmesh.simulation.clothes import choose_looks, surface_colours, thickness
+from crowdmesh.simulation.scenery import paint_scenery
+
+_BORDER = 3  # Pixels painted beyond the frame, so that filters leave no seam between windows.
+_FINE_ABOVE_PX = 110
+_LENS_BLUR_PX = 0.6
+
+
+@dataclass(frozen=True)
+class Picture:
+    pixels: Pixels
+    """(H, W, 3) RGB."""
+    person: Ints
+    """(H, W): the row of the body that is seen, or −1."""
+    depth: Floats
+    """(H, W): z in metres, infinite in the sky."""
+    ground: Bools
+    """(H, W)"""
+    boxes: Floats
+    """(N, 4) around each person's visible pixels; zeros for someone who is not seen."""
+
+
+def paint_crowd(bodies: Bodies, ground: Ground, camera: Camera, rng: np.random.Generator) -> Picture:
+    """Dress the bodies and paint them in a town square.
+
+    A huge picture can be painted in windows that join without seams. Give each the same bodies, a generator with the
+    same seed, and the camera with the window's size and with its top left corner taken from `cx` and `cy`.
+    """
+    looks_rng, scenery_rng = (np.random.default_rng(seed) for seed in rng.integers(2**63, size=2))
+    turn = np.eye(4)
+    turn[:3, :3] = rotation_matrix(np.array([0, 0, rng.uniform(0, 2 * np.pi)]))
+    world_from_camera = turn @ ground.world_from_camera
+    bearing = rng.normal(0, 1.1)
+    sun = turn[:3, :3] @ unit(np.array([np.sin(bearing), -np.cos(bearing), rng.uniform(0.7, 1.8)]))
+    padded = replace(
+        camera,
+        width=camera.width + 2 * _BORDER,
+        height=camera.height + 2 * _BORDER,
+        cx=camera.cx + _BORDER,
+        cy=camera.cy + _BORDER,
+    )
+
+    floor = see_floor(padded, world_from_camera)
+    shadow = shadows(bodies, floor, sun, softness=rng.uniform(0.7, 2))
+    scenery = paint_scenery(floor, shadow, transform(world_from_camera, bodies.pelvis), sun, scenery_rng)
+    buffer = DepthBuffer(padded)
+    person = _paint_people(scenery.pixels, buffer, bodies, sun @ world_from_camera[:3, :3], ground.normal, looks_rng)
+
+    frame = np.s_[_BORDER:-_BORDER, _BORDER:-_BORDER]
+    return Picture(
+        pixels=np.ascontiguousarray(cv2.GaussianBlur(scenery.pixels, (3, 3), _LENS_BLUR_PX)[frame]),
+        person=person[frame],
+        depth=np.where(person < 0, scenery.depth, buffer.depth)[frame],
+        ground=(scenery.ground & (person < 0))[frame],
+        boxes=_visible_boxes(person[frame], len(bodies)),
+    )
+
+
+def _paint_people(
+    pixels: Pixels, buffer: DepthBuffer, bodies: Bodies, sun: Floats, up: Floats, rng: np.random.Generator
+) -> Ints:
+    """Paint onto `pixels`, and return who is seen at each. `sun` and `up` are in the camera frame."""
+    sunshine = rng.uniform(0.25, 0.55)
+    cuts, colours = choose_looks(len(bodies), rng)
+    person = np.full(pixels.shape[:2], -1, np.int32)
+    for batch in batches(bodies, buffer.view, _FINE_ABOVE_PX):
+        rest, faces = batch.mesh.template, batch.mesh.faces
+        normals = np.moveaxis(vertex_normals(batch.vertices, faces), 0, 2)
+        padding = thickness(rest, cuts[batch.people]) * bodies.height[batch.people, None]
+        towards_eye = -np.einsum("nvc,nc->nv", normals, unit(bodies.pelvis[batch.people]))
+        skylight = 0.62 + 0.16 * normals @ up + 0.26 * towards_eye
+        light = (1.2 - sunshine) * skylight + sunshine * (normals @ sun).clip(0)
+        values = np.stack(np.broadcast_arrays(*rest.T, light), dtype=np.float32)
+        for fragments in buffer.draw(batch.vertices + normals * padding[..., None], faces):
+            seen, who = fragments.interpolate(values), batch.people[fragments.mesh]
+            lit = surface_colours(seen[:3], who, cuts, colours) * seen[3, :, None] + 10 * seen[3, :, None]
+            pixels.reshape(-1, 3)[fragments.pixel] = lit.clip(0, 255)
+            person.ravel()[fragments.pixel] = who
+    return person
+
+
+def _visible_boxes(person: Ints, count: int) -> Floats:
+    covered = np.flatnonzero(person >= 0)
+    who = person.ravel()[covered]
+    low, high = np.full((2, count), max(person.shape)), np.zeros((2, count), int)
+    for axis, place in enumerate(np.divmod(covered, person.shape[1])[::-1]):
+        np.minimum.at(low[axis], who, place)
+        np.maximum.at(high[axis], who, place + 1)
+    return np.concatenate([np.minimum(low, high), high]).T.astype(float)
