@@ -15,8 +15,9 @@ from crowdmesh.placement.scene_cues import SceneCue, View, bounded
 _SLOPE_STD = np.radians(1.5)
 """Between gravity, which buildings follow, and the normal of the ground that people stand on."""
 _LEAST_LOG_ODDS = 3.0
+_LEAST_FOCAL_LOG_STD = 0.05
 _LOG_ZOOM_STEP = 0.07
-_TYPICAL_SQUARED = 6.0
+_MOST_COST = 8.0
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class LineCue:
         miss = np.stack(tilt_from_up(view.up), axis=-1) - window @ self.tilts
         tilt = np.einsum("...ij,...j->...i", np.tensordot(window, self.tilt_whiteners, 1), miss)
         focal = (log_focal - np.log(self.focal_px)) * np.sqrt(self.focal_log_precision)
-        return np.concatenate([bounded(tilt, _TYPICAL_SQUARED), bounded(focal, _TYPICAL_SQUARED)], axis=-1)
+        return np.concatenate([bounded(tilt, _MOST_COST), bounded(focal, _MOST_COST)], axis=-1)
 
 
 def line_cue(pixels: Pixels, camera: Camera, boxes: Floats) -> SceneCue | None:
@@ -78,7 +79,9 @@ def _focal_evidence(log_zooms: Floats, log_likelihood: Floats, prior_std: float)
     log_posterior = np.interp(fine, log_zooms, log_likelihood) - 0.5 * (fine / prior_std) ** 2
     mass = np.exp(log_posterior - log_posterior.max())
     median = np.quantile(fine, 0.5, weights=mass, method="inverted_cdf")
-    std = max(np.quantile(np.abs(fine - median), 0.9, weights=mass, method="inverted_cdf") / 1.645, _LOG_ZOOM_STEP / 2)
+    std = max(
+        np.quantile(np.abs(fine - median), 0.9, weights=mass, method="inverted_cdf") / 1.645, _LEAST_FOCAL_LOG_STD
+    )
     precision = std**-2 - prior_std**-2
     return (median / std**2 / precision, precision) if precision > 0.2 * prior_std**-2 else (0.0, 0.0)
 

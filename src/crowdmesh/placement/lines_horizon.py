@@ -18,7 +18,7 @@ _LEAN_MEAN, _LEAN_STD = np.array([0.0, -0.12]), np.array([0.05, 0.25])
 _UPWARD_STD = 0.12
 _HORIZONTAL_ODDS, _VERTICAL_ODDS, _RIGHT_ANGLE_ODDS = 3.0, 3.0, 1.5
 _PLUMB_STD, _LEVEL_STD, _RIGHT_ANGLE_STD = np.radians([0.4, 0.6, 1.5])
-_CROP_STD = 0.025
+_CROP_STD = 0.035
 """Of the principal point, in lengths of the photo's longer side, unless the camera was calibrated."""
 
 
@@ -36,7 +36,7 @@ class Horizons:
 
 def weigh_horizons(points: list[VanishingPoint], camera: Camera, zooms: Floats) -> Horizons:
     directions, covariances = _zoomed(points, zooms)
-    calibrated = (camera.cx, camera.cy) != (camera.width / 2, camera.height / 2)
+    calibrated = camera.dist or (camera.cx, camera.cy) != (camera.width / 2, camera.height / 2)
     centre_std = (0 if calibrated else _CROP_STD) * max(camera.width, camera.height) / (camera.fx * zooms)
     vertical, horizontal = _namings(len(points))
 
@@ -59,8 +59,9 @@ def weigh_horizons(points: list[VanishingPoint], camera: Camera, zooms: Floats) 
         level_variance = (squares @ covariances.reshape(len(zooms), -1, 9).mT)[..., 0, :] + _LEVEL_STD**2
         from_horizontals = (horizontal[:, None] / level_variance)[..., None, :] @ outer
         information = from_vertical + from_horizontals.reshape(from_vertical.shape)
-        information /= np.sum(up * up, axis=-1)[..., None, None]
-        lean, covariance = _best_lean(information)
+        up_squared = np.sum(up * up, axis=-1, keepdims=True)
+        information /= up_squared[..., None]
+        lean, covariance = _best_lean(information, hold=1 / (2 * _LEAN_STD * up_squared) ** 2)
 
     up = _up(lean)
     horizontal_gain = np.log(2 * _HORIZONTAL_ODDS) - 0.5 * np.log(2 * np.pi * level_variance)
@@ -101,10 +102,9 @@ def _determinant(matrices: Floats) -> Floats:
     return matrices[..., 0, 0] * matrices[..., 1, 1] - matrices[..., 0, 1] ** 2
 
 
-def _best_lean(information: Floats) -> tuple[Floats, Floats]:
+def _best_lean(information: Floats, hold: Floats) -> tuple[Floats, Floats]:
     """The lean (..., 2) that minimises up · `information` up, held loosely to the usual, and its covariance."""
-    hold = 1 / (2 * _LEAN_STD) ** 2
-    precision = information[..., ::2, ::2] + np.diag(hold)
+    precision = information[..., ::2, ::2] + hold[..., None] * np.eye(2)
     covariance = precision[..., ::-1, ::-1] * [[1, -1], [-1, 1]] / _determinant(precision)[..., None, None]
     return np.einsum("...ij,...j->...i", covariance, information[..., ::2, 1] + hold * _LEAN_MEAN), covariance
 

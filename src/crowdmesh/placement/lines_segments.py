@@ -11,10 +11,13 @@ from crowdmesh.scene.records import Rows
 
 _MOST_PIECES, _MOST_SEGMENTS = 500, 300
 _SHORTEST_PIECE_PX, _SHORTEST_SEGMENT_PX = 9.0, 14.0
+_DETECTION_SCALE = 0.65
 _BORDER_PX = 4.0
 _END_STD_PX = 0.3
 _STRAIGHTNESS_STD = np.radians(0.25)
 _COLLINEAR_PX = 0.8
+_DISTORTION_STD = 0.03
+"""How far a lens with no `dist` may move the photo's corners, as a share of their distance from the centre."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,8 @@ class Segments(Rows):
     """(N,)"""
     angle_std: Floats
     """(N,) in radians."""
+    bent_lines: Floats
+    """(N, 3): what `lines` would be if the lens had one standard deviation more distortion."""
 
     @property
     def lines(self) -> Floats:
@@ -41,11 +46,13 @@ def find_segments(pixels: Pixels, camera: Camera, boxes: Floats) -> Segments:
     size = np.array(pixels.shape[1::-1])
     if size.min() < _SHORTEST_SEGMENT_PX:
         return segments_from_ends(np.zeros((0, 2, 2)), camera)
-    found = cv2.createLineSegmentDetector().detect(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))[0]
-    ends = np.reshape([] if found is None else found, (-1, 2, 2)).astype(float) + 0.5
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    found = cv2.createLineSegmentDetector(cv2.LSD_REFINE_STD, _DETECTION_SCALE).detect(grey)[0]
+    ends = np.reshape([] if found is None else found, (-1, 2, 2)).astype(float) + 0.5 / _DETECTION_SCALE
     on_border = ((ends < _BORDER_PX).all(axis=1) | (ends > size - _BORDER_PX).all(axis=1)).any(axis=-1)
     on_people = _in_boxes(ends.mean(axis=1), boxes.reshape(-1, 2, 2) * size / (camera.width, camera.height), size)
-    return segments_from_ends(ends[~on_border & ~on_people], camera.resized(*size))
+    ends = _longest(ends[~on_border & ~on_people], _SHORTEST_PIECE_PX, _MOST_PIECES)
+    return segments_from_ends(_snapped(ends, grey) if len(ends) else ends, camera.resized(*size))
 
 
 def segments_from_ends(ends_px: Floats, camera: Camera) -> Segments:
@@ -53,9 +60,35 @@ def segments_from_ends(ends_px: Floats, camera: Camera) -> Segments:
     ends = _longest(camera.rays(ends_px)[..., :2] * camera.fx, _SHORTEST_PIECE_PX, _MOST_PIECES)
     for _ in range(3):
         ends = _joined(ends)
-    middle, direction, length = _measures(_longest(ends, _SHORTEST_SEGMENT_PX, _MOST_SEGMENTS))
+    ends = _longest(ends, _SHORTEST_SEGMENT_PX, _MOST_SEGMENTS)
+    middle, direction, length = _measures(ends)
+    bend = (0 if camera.dist else _DISTORTION_STD) * 4 / (camera.width**2 + camera.height**2)
+    bent_lines = _lines(*_measures(ends * (1 + bend * np.sum(ends**2, axis=-1, keepdims=True)) / camera.fx)[:2])
     angle_std = np.hypot(np.sqrt(2) * _END_STD_PX / length, _STRAIGHTNESS_STD)
-    return Segments(middle / camera.fx, direction, length / camera.fx, angle_std)
+    return Segments(middle / camera.fx, direction, length / camera.fx, angle_std, bent_lines)
+
+
+def _snapped(ends: Floats, grey: Pixels) -> Floats:
+    """Move pieces onto the steepest part of their edges. The detector turns short ones towards the pixel grid."""
+    middle, direction, length = _measures(ends)
+    normal = direction[:, ::-1] * (-1, 1)
+    along, across = np.linspace(-0.44, 0.44, 12), np.arange(-2.5, 3)
+    stations = middle[:, None] + along[:, None] * (direction * length[:, None])[:, None]
+    samples = (stations[:, :, None] + across[:, None] * normal[:, None, None] - 0.5).astype(np.float32)
+    profiles = cv2.remap(
+        grey.astype(np.float32), samples.reshape(len(ends), -1, 2), None, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE
+    )
+    steps = np.diff(profiles.reshape(samples.shape[:-1]), axis=-1)
+    steps = (steps * np.sign(steps.sum(axis=(1, 2), keepdims=True))).clip(0) ** 2 + 1e-3
+    offset = steps @ (across[1:] - 0.5) / steps.sum(axis=-1)
+    design, weight = np.column_stack([np.ones_like(along), along]), np.sqrt(steps.sum(axis=-1))
+    trusted = weight
+    for _ in range(3):
+        weighted = design.T * trusted[:, None]
+        fit = np.linalg.solve(weighted @ design, weighted @ offset[..., None])[..., 0]
+        trusted = weight / (1 + ((offset - fit @ design.T) / 0.3) ** 2)
+    snapped: Floats = ends + (fit @ [[1, 1], [-0.5, 0.5]])[..., None] * normal[:, None]
+    return snapped
 
 
 def _in_boxes(points: Floats, corners: Floats, size: Floats) -> Bools:

@@ -11,6 +11,7 @@ _MOST_POINTS = 5
 _FEWEST_SEGMENTS = 4
 _SEEDS, _SEED_STRIDES = 140, (1, 4, 9, 19)
 _SEED_SHARE = 0.05
+_STARTS = 12
 _TEXTURE_SPREAD = np.radians(12)
 # A pole has two edges and a wall repeats its faults, so segments are worth less than independent ones.
 _SEGMENT_WORTH = 0.5
@@ -37,11 +38,11 @@ def find_vanishing_points(segments: Segments) -> list[VanishingPoint]:
     seeds = np.argsort(angle[:_SEEDS], kind="stable")
     lines = segments.lines[seeds]
     crossings = unit(np.concatenate([np.cross(lines, np.roll(lines, stride, axis=0)) for stride in _SEED_STRIDES]))
-    votes = np.log1p(_SEED_SHARE * _aim(segments, crossings.astype(np.float32))[0] / chance)
+    votes = np.log1p(_SEED_SHARE * _aim(segments, crossings.astype(np.float32))[0] / chance.astype(np.float32))
 
     points, free = [], np.ones(len(segments))
     while len(points) < _MOST_POINTS and free.sum() >= _FEWEST_SEGMENTS:
-        point = _refined(segments, crossings[np.argmax(votes @ free)], chance, free)
+        point = _refined(segments, crossings[np.argsort(votes @ -free.astype(np.float32))[:_STARTS]], chance, free)
         if point.membership.sum() < _FEWEST_SEGMENTS - 1:
             break
         points.append(point)
@@ -66,20 +67,37 @@ def _aim(segments: Segments, points: Floats) -> tuple[Floats, Floats]:
     variance = distance_squared * angle_std**2
     misfit = np.minimum((points @ segments.lines.T.astype(kind)) ** 2 / variance, 50)
     # A line never reaches its vanishing point: where segments touch, they form a corner.
-    beyond = distance_squared > (segments.length.astype(kind) * z) ** 2 * 0.4
+    beyond = distance_squared > (segments.length.astype(kind) * z) ** 2 * 0.4 + 1e-9
     return beyond * np.exp(-0.5 * misfit) / ((2 * np.pi) ** 0.5 * angle_std), variance
 
 
-def _refined(segments: Segments, direction: Floats, chance: Floats, free: Floats) -> VanishingPoint:
+def _refined(segments: Segments, starts: Floats, chance: Floats, free: Floats) -> VanishingPoint:
     """Expectation-maximisation of a mixture: a share of the `free` segments run to the point, the rest anywhere."""
-    lines, share = segments.lines, _SEED_SHARE
-    for _ in range(7):
-        density, variance = _aim(segments, direction)
+    directions, share = starts, np.full((len(starts), 1), _SEED_SHARE)
+    for _ in range(5):
+        density, variance = _aim(segments, directions)
         likelihood = 1 - share + share * density / chance
         membership = free * share * density / chance / likelihood
-        share = (membership.sum() + 1) / (free.sum() + 2)
-        information, axes = np.linalg.eigh(_SEGMENT_WORTH * (lines.T * (membership / variance)) @ lines)
-        direction = axes[:, 0]
-    variances = 1 / (information[1:] - information[0] + 1)
-    log_odds = _SEGMENT_WORTH * free @ np.log(likelihood) + 0.5 * np.log(variances).sum()
-    return VanishingPoint(direction, (axes[:, 1:] * variances) @ axes[:, 1:].T, float(log_odds), membership)
+        share = (membership.sum(axis=1, keepdims=True) + 1) / (free.sum() + 2)
+        information, axes = _axes(segments.lines, membership / variance)
+        directions = axes[..., 0]
+    variances = 1 / (information[:, 1:] - information[:, :1] + 1)
+    log_odds = _SEGMENT_WORTH * np.log(likelihood) @ free + 0.5 * np.log(variances).sum(axis=1)
+    best = np.argmax(log_odds)
+    direction = directions[best]
+
+    # Starts that end elsewhere with much the same segments show how loosely the point is held.
+    overlap = membership @ membership[best] / (membership[best] @ membership[best] + 1e-9)
+    rivalry = np.exp((log_odds - log_odds[best]) / 2) * (overlap > 0.5) + 1e-12
+    by_rivals = directions * np.sqrt(rivalry / rivalry.sum())[:, None]
+    by_distortion = _axes(segments.bent_lines, membership[best] / variance[best])[1][:, 0]
+    by_noise = (axes[best, :, 1:] * np.sqrt(variances[best])).T
+    errors = np.vstack([by_rivals, by_distortion, by_noise])
+    errors -= np.outer(errors @ direction, direction)
+    return VanishingPoint(direction, errors.T @ errors, float(log_odds[best]), membership[best])
+
+
+def _axes(lines: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Rising eigenvalues and their axes. The first axis is the point nearest to `lines` (N, 3) with `weights` (..., N)."""
+    outer = (lines[:, :, None] * lines[:, None]).reshape(-1, 9)
+    return np.linalg.eigh(_SEGMENT_WORTH * (weights @ outer).reshape(*weights.shape[:-1], 3, 3))

@@ -26,11 +26,10 @@ SceneCue: TypeAlias = Callable[[View], Floats]
 be wrong bounds its own cost."""
 
 
-def bounded(residuals: Floats, typical_squared: float) -> Floats:
-    """Whitened residuals (..., M) that may all be wrong together, under Cauchy's loss.
+def bounded(residuals: Floats, most_cost: float) -> Floats:
+    """Whitened residuals (..., M) that may all be wrong together, under Geman and McClure's loss.
 
-    Small ones are unchanged. The pull is strongest where their squares sum to `typical_squared`, and fades beyond.
+    Small ones are unchanged, and half the sum of squares never reaches `most_cost`.
     """
-    excess = np.sum(residuals**2, axis=-1, keepdims=True) / typical_squared + 1e-12
-    shrunk: Floats = residuals * np.sqrt(np.log1p(excess) / excess)
+    shrunk: Floats = residuals / np.sqrt(1 + np.sum(residuals**2, axis=-1, keepdims=True) / (2 * most_cost))
     return shrunk
