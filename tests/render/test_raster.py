@@ -44,13 +44,13 @@ def test_agrees_with_ray_tracing_even_behind_the_camera(distance, step, monkeypa
 
 def test_triangles_that_share_an_edge_cover_each_pixel_once():
     square = np.array([[[-4.5, -4.5, 1], [-4.5, 3.5, 1], [3.5, 3.5, 1], [3.5, -4.5, 1]]])
-    (fragments,) = DepthBuffer(Orthographic(20, 20, 1.0)).draw(square, np.array([[0, 1, 2], [0, 2, 3]]))
+    (fragments,) = DepthBuffer(Orthographic(20, 20, 1.0, 10, 10)).draw(square, np.array([[0, 1, 2], [0, 2, 3]]))
     assert len(fragments.pixel) == len(set(fragments.pixel)) == 64
     assert set(fragments.face) == {0, 1}
 
 
 def test_orthographic_depth_is_linear_and_may_be_negative():
-    view = Orthographic(20, 10, 5.0)
+    view = Orthographic(20, 10, 5.0, 10, 5)
     mesh, depth, _ = draw(view, np.array([[[-50.0, -50, -53], [50, -50, 47], [0, 50, -3]]]))
     assert (mesh == 0).all()
     np.testing.assert_allclose(depth, (centres(view)[:, 0] - 10) / 5 - 3, atol=1e-4)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from crowdmesh.arrays import Floats, Ints
+from crowdmesh.arrays import Floats, Ints, Pixels
 from crowdmesh.body.skeleton import JOINTS
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.geometry.planes import transform
@@ -17,14 +17,14 @@ _FARTHEST = 1e5
 _SHADOW_CELLS_PER_HEIGHT = 56
 _SHADOW_MARGIN = 14
 _SHADOW_STROKES = [
-    ([JOINTS.index(name) for name in names], width)
+    ([JOINTS.index(name) for name in names.split()], width)
     for names, width in [
-        (["left_foot", "left_ankle", "left_knee", "left_hip", "right_hip", "right_knee", "right_ankle", "right_foot"], 4),
-        ([f"left_{part}" for part in ("hand", "elbow", "shoulder")] + [f"right_{part}" for part in ("shoulder", "elbow", "hand")], 2),
-        (["pelvis", "spine3"], 9),
-        (["neck", "head"], 6),
+        ("left_foot left_ankle left_knee left_hip right_hip right_knee right_ankle right_foot", 4),
+        ("left_hand left_elbow left_shoulder right_shoulder right_elbow right_hand", 2),
+        ("pelvis spine3", 9),
+        ("neck head", 6),
     ]
-]  # fmt: skip
+]
 
 
 @dataclass(frozen=True)
@@ -68,8 +68,13 @@ def sample(texture: Floats, x: Floats, y: Floats, border: int = cv2.BORDER_CONST
     return np.asarray(cv2.remap(texture, x, y, cv2.INTER_LINEAR, borderMode=border))
 
 
+def coloured(levels: Floats, table: Floats) -> Pixels:
+    """Look levels (H, W) from 0 to 255 up in a table (256, 3)."""
+    return np.asarray(cv2.applyColorMap(cv2.convertScaleAbs(levels), table.clip(0, 255).astype(np.uint8)[:, None]))
+
+
 def shadows(bodies: Bodies, floor: Floor, sun: Floats, softness: float = 1.0) -> Floats:
-    """Darkness (H, W) from 0 to 1, of bodies in the camera frame. `sun` (3,) points at the light, in the world frame."""
+    """Darkness (H, W) from 0 to 1, of bodies in the camera frame. `sun` (3,) points at the light in the world frame."""
     darkness = np.zeros_like(floor.depth)
     slant = sun[:2] / sun[2]
     bodies = bodies[near_view(bodies, floor.camera, 1.5 + 2 * float(np.linalg.norm(slant)))]
@@ -95,7 +100,7 @@ def shadows(bodies: Bodies, floor: Floor, sun: Floats, softness: float = 1.0) ->
 
 
 def _shadow_patch(size: Ints, cast: Floats, under: Floats, touch: Floats, softness: float) -> Floats:
-    """One body's shadow from above: its limbs as strokes, and a darker pool under each joint that is near the ground."""
+    """One body's shadow from above: its limbs as strokes, and a dark pool under each joint near the ground."""
     sun, contact = np.zeros((2, size[1], size[0]), np.float32)
     for chain, width in _SHADOW_STROKES:
         cv2.polylines(sun, [np.rint(cast[chain] * 16).astype(np.int32)], False, 0.7, width, shift=4)

@@ -4,9 +4,13 @@ import numpy as np
 
 from crowdmesh.arrays import Pixels
 
-_FIRST = np.frombuffer(
-    bytes.fromhex("4f9cf0 ff8a5c 46c99b ffc94d b085f5 f7749f 3ec6de a5d150 e8605a 7c85ee d9a273 e08ae0"), np.uint8
-).reshape(-1, 3)
+
+def hex_colours(codes: str) -> Pixels:
+    """Colours (N, 3) from hexadecimal codes with spaces between them."""
+    return np.frombuffer(bytes.fromhex(codes), np.uint8).reshape(-1, 3)
+
+
+_FIRST = hex_colours("4f9cf0 ff8a5c 46c99b ffc94d b085f5 f7749f 3ec6de a5d150 e8605a 7c85ee d9a273 e08ae0")
 _GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 
 

@@ -6,7 +6,7 @@ needs no clipping. Each triangle is cut into one span per row, so the cost follo
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -20,20 +20,30 @@ WIDEST_DISTORTED = 4.0  # Tangent of the angle from the axis.
 
 @dataclass(frozen=True)
 class Orthographic:
-    """A parallel view along z, with x right, y down and the z axis through the middle of the picture."""
+    """A parallel view along z, with x right, y down and the z axis through pixel (cx, cy)."""
 
     width: int
     height: int
     pixels_per_metre: float
+    cx: float
+    cy: float
 
     def resized(self, width: int, height: int) -> Self:
-        return replace(self, width=width, height=height, pixels_per_metre=self.pixels_per_metre * width / self.width)
+        """The same view at another resolution, with the same ratio of sides."""
+        gain = width / self.width
+        return type(self)(width, height, self.pixels_per_metre * gain, self.cx * gain, self.cy * gain)
 
     def project(self, points: Floats) -> Floats:
-        return points[..., :2] * self.pixels_per_metre + (self.width / 2, self.height / 2)
+        return points[..., :2] * self.pixels_per_metre + (self.cx, self.cy)
 
 
 View = Camera | Orthographic
+AnyView = TypeVar("AnyView", Camera, Orthographic)
+
+
+def window(view: AnyView, x0: int, y0: int, x1: int, y1: int) -> AnyView:
+    """The view of a box of another's pixels. The box may reach outside it."""
+    return replace(view, width=x1 - x0, height=y1 - y0, cx=view.cx - x0, cy=view.cy - y0)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import numpy as np
 from crowdmesh.arrays import Bools, Floats, Ints
 from crowdmesh.body.model import mannequin
 from crowdmesh.body.skeleton import JOINTS, KEYPOINTS
+from crowdmesh.render.palette import hex_colours
 from crowdmesh.scene.records import Rows
 from crowdmesh.simulation.scenery import noise
 
@@ -22,17 +23,13 @@ class Part(IntEnum):
     SOLES = 6
 
 
-def _colours(codes: str) -> Floats:
-    return np.frombuffer(bytes.fromhex(codes), np.uint8).reshape(-1, 3).astype(float)
-
-
-_SKINS = _colours("f0c8ae e6b496 dba582 c8906a a8704c 80523a 60402e")
-_HAIRS = _colours("1c1816 241c18 3a281c 543822 7c5630 b8945c 74401f a8a4a0")
-_TOPS = _colours(
+_SKINS = hex_colours("f0c8ae e6b496 dba582 c8906a a8704c 80523a 60402e")
+_HAIRS = hex_colours("1c1816 241c18 3a281c 543822 7c5630 b8945c 74401f a8a4a0")
+_TOPS = hex_colours(
     "eeeeea 26282e 2c3c64 b8302c 3c70b4 3c7850 e0b030 8c9098 d86c2c 9cbcdc 742c40 d8c8a8 dc8ca4 2c8c94 5c6440"
 )
-_TROUSERS = _colours("2c3c5c 46628c 222428 222428 54565c b4a07c 6c8cb0 4c5238 5c4434 d8d4c8")
-_SHOES = _colours("1c1c1e 1c1c1e e8e8e4 50341e 70747c 283454")
+_TROUSERS = hex_colours("2c3c5c 46628c 222428 222428 54565c b4a07c 6c8cb0 4c5238 5c4434 d8d4c8")
+_SHOES = hex_colours("1c1c1e 1c1c1e e8e8e4 50341e 70747c 283454")
 _THICKNESS = np.array([0, 0.006, 0.007, 0.007, 0.006, 0.004, 0])  # Of each part, in standing heights.
 _CREASES = np.array([0.012, 0.1, 0.035, 0.035, 0.055, 0.03, 0], np.float32)
 # Soft ellipses on the left half of the face: centre from the bridge of the nose, radii, colour and opacity.
@@ -89,7 +86,7 @@ def choose_looks(count: int, rng: np.random.Generator) -> tuple[Cuts, Floats]:
         weave=sometimes(1, 0, 256),
     )
     tables = (_SKINS, _HAIRS, _TOPS, _TOPS, _TROUSERS, _SHOES, _SHOES)
-    colours = np.stack([rng.choice(table, count) for table in tables], axis=1)
+    colours = np.stack([rng.choice(table, count) for table in tables], axis=1, dtype=float)
     colours *= rng.uniform(0.88, 1.06, (count, len(Part), 1))
     colours[:, Part.TOP : Part.SHOES] += rng.normal(0, 4, (count, 3, 3))
     return cuts, colours.astype(np.float32)

@@ -1,6 +1,6 @@
 """Photo-like pictures of simulated crowds, with the truth of every pixel."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -11,7 +11,7 @@ from crowdmesh.geometry.planes import Ground, transform
 from crowdmesh.geometry.rotations import rotation_matrix
 from crowdmesh.render.crowd import batches
 from crowdmesh.render.floor import see_floor, shadows
-from crowdmesh.render.raster import DepthBuffer, vertex_normals
+from crowdmesh.render.raster import DepthBuffer, vertex_normals, window
 from crowdmesh.scene.records import Bodies
 from crowdmesh.simulation.clothes import choose_looks, surface_colours, thickness
 from crowdmesh.simulation.scenery import paint_scenery
@@ -39,7 +39,7 @@ def paint_crowd(bodies: Bodies, ground: Ground, camera: Camera, rng: np.random.G
     """Dress the bodies and paint them in a town square.
 
     A huge picture can be painted in windows that join without seams. Give each the same bodies, a generator with the
-    same seed, and the camera with the window's size and with its top left corner taken from `cx` and `cy`.
+    same seed, and its own `render.raster.window` of the camera.
     """
     looks_rng, scenery_rng = (np.random.default_rng(seed) for seed in rng.integers(2**63, size=2))
     turn = np.eye(4)
@@ -47,14 +47,7 @@ def paint_crowd(bodies: Bodies, ground: Ground, camera: Camera, rng: np.random.G
     world_from_camera = turn @ ground.world_from_camera
     bearing = rng.normal(0, 1.1)
     sun = turn[:3, :3] @ unit(np.array([np.sin(bearing), -np.cos(bearing), rng.uniform(0.7, 1.8)]))
-    padded = replace(
-        camera,
-        width=camera.width + 2 * _BORDER,
-        height=camera.height + 2 * _BORDER,
-        cx=camera.cx + _BORDER,
-        cy=camera.cy + _BORDER,
-    )
-
+    padded = window(camera, -_BORDER, -_BORDER, camera.width + _BORDER, camera.height + _BORDER)
     floor = see_floor(padded, world_from_camera)
     shadow = shadows(bodies, floor, sun, softness=rng.uniform(0.7, 2))
     scenery = paint_scenery(floor, shadow, transform(world_from_camera, bodies.pelvis), sun, scenery_rng)

@@ -7,16 +7,15 @@ import cv2
 import numpy as np
 
 from crowdmesh.arrays import Bools, Floats, Pixels
-from crowdmesh.render.floor import Floor, footprint, grid_lines, sample
+from crowdmesh.render.floor import Floor, coloured, footprint, grid_lines, sample
+from crowdmesh.render.palette import hex_colours
 
 _NOISE_SIZE = 256
 _STREET_METRES = 84
 _STOREY_METRES = 3.1
-_PAVINGS = np.array([[176, 170, 160], [190, 176, 152], [150, 150, 152], [184, 160, 144], [200, 196, 188]])
-_BARE_GROUNDS = np.array([[104, 132, 70], [112, 112, 116], [196, 176, 138], [128, 140, 84]])
-_WALLS = np.array(
-    [[226, 214, 190], [186, 124, 100], [214, 186, 140], [196, 198, 200], [232, 228, 220], [160, 172, 176], [206, 160, 132]]
-)  # fmt: skip
+_PAVINGS = hex_colours("b0aaa0 beb098 969698 b8a090 c8c4bc")
+_BARE_GROUNDS = hex_colours("688446 707074 c4b08a 808c54")
+_WALLS = hex_colours("e2d6be ba7c64 d6ba8c c4c6c8 e8e4dc a0acb0 cea084")
 
 
 @dataclass(frozen=True)
@@ -94,7 +93,7 @@ def _ground(floor: Floor, shadow: Floats, rng: np.random.Generator) -> Pixels:
         tone -= 0.3 * np.maximum(grid_lines(x, blur_x, 0.025), grid_lines(y, blur_y, 0.025))
     tone *= 1 - rng.uniform(0.35, 0.65) * shadow
     levels = np.arange(256)[:, None] / 200
-    return _coloured(tone * 200, colour * levels ** np.array([1.05, 1.0, 0.88]))
+    return coloured(tone * 200, colour * levels ** np.array([1.05, 1.0, 0.88]))
 
 
 def _sky(east: Floats, north: Floats, up: Floats, rng: np.random.Generator) -> Pixels:
@@ -102,12 +101,7 @@ def _sky(east: Floats, north: Floats, up: Floats, rng: np.random.Generator) -> P
     reach = 40 / (rise + 0.2)
     clouds = (noise(east * reach + rng.uniform(0, _NOISE_SIZE), north * reach) - 0.2).clip(0, 2)
     blue = rng.uniform(0.3, 1) * np.minimum(0.3 + 1.6 * rise, 1) * (1 - clouds / 2)
-    return _coloured(blue * 255, np.linspace([240, 242, 244], [104, 158, 226], 256))
-
-
-def _coloured(levels: Floats, table: Floats) -> Pixels:
-    """Look levels (H, W) from 0 to 255 up in a table (256, 3)."""
-    return np.asarray(cv2.applyColorMap(cv2.convertScaleAbs(levels), table.clip(0, 255).astype(np.uint8)[:, None]))
+    return coloured(blue * 255, np.linspace([240, 242, 244], [104, 158, 226], 256))
 
 
 def _street(per_metre: float, eye_level: float, rng: np.random.Generator) -> Pixels:

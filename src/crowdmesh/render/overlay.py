@@ -1,0 +1,56 @@
+"""The bodies on the photo."""
+
+import numpy as np
+
+from crowdmesh.arrays import Pixels
+from crowdmesh.geometry.camera import Camera
+from crowdmesh.render.crowd import pixel_boxes
+from crowdmesh.render.palette import person_colours
+from crowdmesh.render.shading import draw_bodies
+from crowdmesh.render.sheet import PAPER, Sheet, place_badges
+from crowdmesh.render.view import paint_floor
+from crowdmesh.scene.reconstruction import Reconstruction
+
+_OPACITY = 0.92
+_LONGEST_SIDE_WITHOUT_PHOTO = 1600
+_MOST_NUMBERED = 60
+
+
+def draw_overlay(reconstruction: Reconstruction, pixels: Pixels | None) -> Pixels:
+    """Numbered bodies on `pixels` (H, W, 3), the upright photo at any size; on a gridded ground if there is none."""
+    bodies = reconstruction.bodies
+    backdrop = _stand_in(reconstruction) if pixels is None else pixels
+    camera = camera_of(reconstruction, backdrop)
+    colours = person_colours(len(bodies))
+    drawn = draw_bodies(backdrop, bodies, colours, camera, 1 if pixels is None else _OPACITY)
+    if not 0 < len(bodies) <= _MOST_NUMBERED:
+        return drawn
+
+    boxes = pixel_boxes(camera, bodies.outline())
+    size = int(np.clip(np.median(boxes[:, 3] - boxes[:, 1]) / 6, 14, max(16, max(drawn.shape) / 45)))
+    heads = camera.project(bodies.keypoints()[:, 3:5].mean(axis=1))
+    above = np.stack([heads[:, 0], np.maximum(boxes[:, 1] - 0.7 * size, size / 2)], axis=-1)
+    sheet = Sheet.of(drawn)
+    place_badges(
+        sheet,
+        size,
+        above[:, None] + size * np.array([[0, 0], [0.6, 0], [-0.6, 0], [0, -1]]),
+        colours,
+        drawn.shape[1::-1],
+    )
+    return sheet.pixels()
+
+
+def camera_of(reconstruction: Reconstruction, pixels: Pixels) -> Camera:
+    """The camera of a resized copy of the photo."""
+    return reconstruction.camera.resized(pixels.shape[1], pixels.shape[0])
+
+
+def _stand_in(reconstruction: Reconstruction) -> Pixels:
+    size = np.array([reconstruction.camera.width, reconstruction.camera.height])
+    camera = reconstruction.camera.resized(
+        *np.ceil(size * min(_LONGEST_SIDE_WITHOUT_PHOTO / size.max(), 1)).astype(int).tolist()
+    )
+    if reconstruction.ground is None:
+        return Sheet.blank(camera.width, camera.height, PAPER).pixels()
+    return paint_floor(reconstruction.bodies, camera, reconstruction.world_from_camera)[0]

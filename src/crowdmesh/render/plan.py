@@ -1,0 +1,83 @@
+"""The plan: where everyone is, from above and from the side, with a table of heights and distances."""
+
+import numpy as np
+
+from crowdmesh.arrays import Pixels
+from crowdmesh.render.panels import ABOVE, SIDE, Panel, Survey, draw_above, draw_locator, draw_side
+from crowdmesh.render.sheet import MUTED, RULE, Sheet, round_step
+from crowdmesh.scene.reconstruction import SUPPORTS, Reconstruction
+
+_PAGE = (1360, 1136)
+_LEFT, _COLUMN, _RIGHT = 64, 976, 1332
+_ABOVE_TOP, _ABOVE_SIZE = 56, (880, 660)
+_SIDE_TOP, _SIDE_SIZE = 788, (_RIGHT - _LEFT, 290)
+_LOCATOR_HEIGHT = 220
+_MOST_NUMBERED = 100
+_ROW_HEIGHTS = (19, 30)
+
+
+def draw_plan(reconstruction: Reconstruction) -> Pixels:
+    """People are numbered from 0, in the order of `scene.json`."""
+    survey, page = Survey.of(reconstruction), Sheet.blank(*_PAGE)
+    above, side = Panel.framing(survey, ABOVE, _ABOVE_SIZE), Panel.framing(survey, SIDE, _SIDE_SIZE)
+    count, table_bottom = len(survey.bodies), _ABOVE_TOP + _ABOVE_SIZE[1]
+    if not above.holds(survey.eye):
+        top = table_bottom - _LOCATOR_HEIGHT
+        page.text((_COLUMN, top - 18), "Seen whole", 19)
+        page.paste(draw_locator(survey, above, (_RIGHT - _COLUMN, _LOCATOR_HEIGHT)), _COLUMN, top)
+        page.frame((_COLUMN, top, _RIGHT - 1, table_bottom - 1), RULE)
+        table_bottom = top - 44
+    listed = _table(page, reconstruction, survey, table_bottom)
+    numbered = count if count <= _MOST_NUMBERED else listed
+    _mount(page, above, draw_above(survey, above, numbered), _ABOVE_TOP, "From above")
+    _mount(page, side, draw_side(survey, side, numbered), _SIDE_TOP, "From the side")
+
+    page.text((_LEFT, _PAGE[1] - 18), _about_camera(reconstruction), 13, MUTED)
+    page.text((_RIGHT, _PAGE[1] - 18), "Bars and ± are one standard deviation.", 13, MUTED, "rm")
+    return page.pixels()
+
+
+def _mount(page: Sheet, panel: Panel, pixels: Pixels, top: int, title: str) -> None:
+    page.paste(pixels, _LEFT, top)
+    page.text((_LEFT, top - 18), title, 19)
+    page.text((_LEFT + panel.view.width, top - 16), f"metres  ·  grid {panel.grid_step:g} m", 13, MUTED, "rm")
+    across, down = (round_step(max(panel.grid_step, gap / panel.view.pixels_per_metre)) for gap in (40, 22))
+    for x, metres in panel.graduations(0, across):
+        page.text((_LEFT + x, top + panel.view.height + 13), f"{metres:g}", 13, MUTED, "mm")
+    for y, metres in panel.graduations(1, down):
+        page.text((_LEFT - 8, top + y), f"{metres:g}", 13, MUTED, "rm")
+
+
+def _table(page: Sheet, scene: Reconstruction, survey: Survey, bottom: int) -> int:
+    """List as many people as fit above `bottom`, and return how many that is."""
+    count, places, top = len(scene.bodies), scene.places, _ABOVE_TOP + 28
+    page.text((_COLUMN, _ABOVE_TOP - 18), {0: "Nobody found", 1: "1 person"}.get(count, f"{count:,} people"), 19)
+    page.line([(_COLUMN, _ABOVE_TOP), (_RIGHT, _ABOVE_TOP)], RULE)
+    height_x, distance_x = _COLUMN + 76, _COLUMN + 206
+    if count:
+        page.text((height_x - 30, _ABOVE_TOP + 16), "height, m", 13, MUTED)
+        page.text((distance_x - 30, _ABOVE_TOP + 16), "distance, m", 13, MUTED)
+    row = int(np.clip((bottom - top) / max(count, 1), *_ROW_HEIGHTS))
+    room = (bottom - top) // row
+    listed = count if count <= room else room - 1
+    for i in range(listed):
+        y, support = top + (i + 0.5) * row, SUPPORTS[places.support[i]]
+        page.badge((_COLUMN + 13, y), i, survey.colours[i], min(row - 1, 22))
+        page.text((height_x, y), f"{scene.bodies.height[i]:.2f}", 15, anchor="rm")
+        page.text((height_x + 6, y), f"± {places.height_std[i]:.2f}", 13, MUTED)
+        page.text((distance_x, y), f"{np.linalg.norm(places.position[i]):.1f}", 15, anchor="rm")
+        page.text((distance_x + 6, y), f"± {places.distance_std[i]:.1f}", 13, MUTED)
+        if scene.ground and support != "ground":
+            page.text((_RIGHT, y), "feet unseen" if support == "unseen" else support, 13, MUTED, "rm")
+    if listed < count:
+        page.text((height_x - 30, top + (listed + 0.5) * row), f"and {count - listed:,} more", 13, MUTED)
+    return listed
+
+
+def _about_camera(scene: Reconstruction) -> str:
+    camera = scene.camera
+    fov = np.degrees(np.arctan(camera.cx / camera.fx) + np.arctan((camera.width - camera.cx) / camera.fx))
+    lens = f"field of view {fov:.0f}° ({'from EXIF' if camera.source == 'exif' else camera.source})"
+    if scene.ground is None:
+        return f"No ground: the camera is taken as level, with the lowest person at 0  ·  {lens}"
+    return f"Camera {scene.ground.offset:.1f} m above the ground  ·  {lens}"

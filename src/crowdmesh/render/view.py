@@ -1,0 +1,75 @@
+"""The bodies on a gridded ground, from a viewpoint of our choosing."""
+
+import numpy as np
+
+from crowdmesh.arrays import Floats, Pixels, unit
+from crowdmesh.geometry.camera import Camera
+from crowdmesh.geometry.planes import Ground, transform, up_from_tilt
+from crowdmesh.geometry.rotations import rotation_matrix
+from crowdmesh.render.crowd import CUBE, moved
+from crowdmesh.render.floor import coloured, footprint, grid_lines, see_floor, shadows
+from crowdmesh.render.palette import person_colours
+from crowdmesh.render.shading import draw_bodies
+from crowdmesh.render.sheet import MUTED, WHITE, Sheet, round_step
+from crowdmesh.scene.reconstruction import Reconstruction
+from crowdmesh.scene.records import Bodies
+
+_SUN = unit(np.array([-0.55, -0.35, 1.0]))
+_FLOOR_TINT = np.array([0.78, 0.68, 0.5], np.float32)  # What a unit of darkness takes from red, green and blue.
+_FOV_DEGREES = 32
+_FILL = 0.86
+
+
+def draw_view(
+    reconstruction: Reconstruction,
+    size: tuple[int, int] = (1280, 720),
+    turn_degrees: float = 32,
+    pitch_degrees: float = 22,
+) -> Pixels:
+    """The scene from above and from the right of where the photo was taken. A negative turn looks from the left."""
+    world_from_camera = reconstruction.world_from_camera
+    bodies = moved(reconstruction.bodies, world_from_camera)
+    points = bodies.outline().reshape(-1, 3) if len(bodies) else CUBE + np.array([0, 4, 1])
+    points = np.concatenate([points, points * (1, 1, 0)])
+    camera = Camera.from_fov(*size, _FOV_DEGREES)
+    world_from_eye = _framing(points, camera, np.radians(turn_degrees), np.radians(pitch_degrees))
+    eye_from_world = np.linalg.inv(world_from_eye)
+    bodies = moved(bodies, eye_from_world)
+
+    pixels, step = paint_floor(bodies, camera, world_from_eye)
+    sheet, colours = Sheet.of(pixels), person_colours(len(bodies))
+    for position in transform(world_from_camera, reconstruction.places.position):
+        sheet.line(camera.project(transform(eye_from_world, np.stack([position, position * (1, 1, 0)]))), MUTED, 1, 0.6)
+    caption = (
+        f"grid {step:g} m" if reconstruction.ground else f"grid {step:g} m, at the lowest person: no ground was found"
+    )
+    sheet.text((16, size[1] - 18), caption, 13, MUTED)
+    return draw_bodies(sheet.pixels(), bodies, colours, camera)
+
+
+def paint_floor(bodies: Bodies, camera: Camera, world_from_camera: Floats) -> tuple[Pixels, float]:
+    """A pale ground that fades away from the bodies and bears their shadows; and the metres between its grid lines."""
+    floor = see_floor(camera, world_from_camera)
+    places = transform(world_from_camera, bodies.pelvis)[:, :2] if len(bodies) else np.array([[0.0, 4.0]])
+    east, north = ((places.min(axis=0) + places.max(axis=0)) / 2).tolist()
+    reach_east, reach_north = (0.9 * np.ptp(places, axis=0) + 0.25 * np.ptp(places, axis=0).max() + 4).tolist()
+    step = round_step(max(1, max(reach_east, reach_north) / 40))
+    distance_squared = ((floor.x - east) / reach_east) ** 2 + ((floor.y - north) / reach_north) ** 2
+    near = np.exp(-(np.minimum(distance_squared, 5) ** 1.5))
+    x, y = floor.x / step, floor.y / step
+    lines = np.maximum(*(grid_lines(value, blur, 1.3 * blur) for value, blur in ((x, footprint(x)), (y, footprint(y)))))
+    darkness = near * (0.095 + 0.17 * lines) + 0.42 * shadows(bodies, floor, _SUN, softness=2)
+    table = (WHITE * (1 - np.linspace(0, 1, 256)[:, None] * _FLOOR_TINT)).astype(np.uint8)
+    return coloured(darkness * 255, table), step
+
+
+def _framing(points: Floats, camera: Camera, turn: float, pitch: float) -> Floats:
+    """The world_from_camera (4, 4) with the given bearing from which `points` (P, 3) just fill the picture."""
+    matrix = Ground(up_from_tilt(pitch, 0.0), 0.0).world_from_camera
+    matrix[:3, :3] = rotation_matrix(np.array([0, 0, turn])) @ matrix[:3, :3]
+    seen = points @ matrix[:3, :3]
+    slopes = _FILL * np.array([camera.cx / camera.fx, camera.cy / camera.fy])
+    # The planes that touch the points along each pair of opposite edges of the picture meet at the eye.
+    high, low = (seen[:, :2] - slopes * seen[:, 2:]).max(axis=0), (seen[:, :2] + slopes * seen[:, 2:]).min(axis=0)
+    matrix[:3, 3] = matrix[:3, :3] @ np.append((high + low) / 2, ((low - high) / (2 * slopes)).min())
+    return matrix
