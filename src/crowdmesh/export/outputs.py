@@ -70,13 +70,15 @@ def _encode(output: str, reconstruction: Reconstruction, pixels: Pixels | None, 
 
             return encode_glb(reconstruction)
         case "overlay":
-            from crowdmesh.export.pictures import encode_overlay
+            from crowdmesh.export.pictures import encode_jpeg
+            from crowdmesh.render.overlay import draw_overlay
 
-            return encode_overlay(reconstruction, pixels)
+            return encode_jpeg(draw_overlay(reconstruction, pixels))
         case "plan":
-            from crowdmesh.export.pictures import encode_plan
+            from crowdmesh.export.pictures import encode_png
+            from crowdmesh.render.plan import draw_plan
 
-            return encode_plan(reconstruction)
+            return encode_png(draw_plan(reconstruction))
         case "viewer":
             from crowdmesh.export.viewer import encode_viewer
 

@@ -5,9 +5,6 @@ import io
 from PIL import Image
 
 from crowdmesh.arrays import Pixels
-from crowdmesh.render.overlay import draw_overlay
-from crowdmesh.render.plan import draw_plan
-from crowdmesh.scene.reconstruction import Reconstruction
 
 
 def encode_jpeg(pixels: Pixels) -> bytes:
@@ -16,12 +13,7 @@ def encode_jpeg(pixels: Pixels) -> bytes:
     return stream.getvalue()
 
 
-def encode_overlay(reconstruction: Reconstruction, pixels: Pixels | None) -> bytes:
-    """JPEG: also what a scene gives Jupyter from `_repr_jpeg_`."""
-    return encode_jpeg(draw_overlay(reconstruction, pixels))
-
-
-def encode_plan(reconstruction: Reconstruction) -> bytes:
+def encode_png(pixels: Pixels) -> bytes:
     stream = io.BytesIO()
-    Image.fromarray(draw_plan(reconstruction)).save(stream, "PNG", compress_level=3)
+    Image.fromarray(pixels).save(stream, "PNG", compress_level=3)
     return stream.getvalue()

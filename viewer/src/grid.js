@@ -1,0 +1,35 @@
+import { Mesh, PlaneGeometry, ShaderMaterial, Vector2 } from "three";
+
+const vertexShader = `
+  uniform vec2 centre;
+  varying vec2 metres;
+  void main() {
+    metres = position.xy + centre;
+    gl_Position = projectionMatrix * modelViewMatrix * vec4(metres, 0.0, 1.0);
+  }`;
+
+// Each spacing fades out before its lines crowd together on the screen.
+const fragmentShader = `
+  uniform vec2 centre;
+  uniform float radius;
+  uniform vec4 ink;
+  varying vec2 metres;
+  float lines(float spacing) {
+    vec2 cells = metres / spacing, perPixel = fwidth(cells);
+    vec2 cover = 1.0 - min(abs(fract(cells - 0.5) - 0.5) / perPixel, 1.0);
+    cover *= 1.0 - smoothstep(0.08, 0.3, perPixel);
+    return max(cover.x, cover.y);
+  }
+  void main() {
+    float fade = 1.0 - smoothstep(0.4, 1.0, distance(metres, centre) / radius);
+    gl_FragColor = vec4(ink.rgb, ink.a * fade * max(0.5 * lines(1.0), lines(5.0)));
+  }`;
+
+/** Lines every metre, and stronger every five, on the plane z = 0 within `radius` of (x, y). */
+export function makeGrid(x, y, radius) {
+  const uniforms = { centre: { value: new Vector2(x, y) }, radius: { value: radius }, ink: { value: [] } };
+  const material = new ShaderMaterial({ vertexShader, fragmentShader, uniforms, transparent: true, depthWrite: false });
+  const grid = new Mesh(new PlaneGeometry(2 * radius, 2 * radius, 16, 16), material);
+  grid.frustumCulled = false;
+  return grid;
+}
