@@ -1,0 +1,124 @@
+"""Placement for any estimator's bodies: the ground, the lens, then each person."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from crowdmesh.arrays import Floats
+from crowdmesh.geometry.camera import Camera
+from crowdmesh.geometry.planes import Ground, up_from_tilt
+from crowdmesh.placement.arrangement import arrange
+from crowdmesh.placement.figures import Figures, Look, Sightlines, dot
+from crowdmesh.placement.mixture import Beliefs
+from crowdmesh.placement.objective import Objective
+from crowdmesh.placement.posterior import (
+    IN_AIR,
+    ON_GROUND,
+    ON_RAISED,
+    UNSEEN,
+    Sizes,
+    sizes_from_priors,
+    sizes_on_ground,
+)
+from crowdmesh.placement.priors import LOG_CAMERA_HEIGHT, LOG_FOCAL, PITCH, ROLL, Known, Priors
+from crowdmesh.placement.scene_cues import SceneCue
+from crowdmesh.placement.solver import find_modes
+from crowdmesh.scene.reconstruction import Places
+
+AnyBodies = TypeVar("AnyBodies")
+
+# An assumed lens counts as estimated once its doubt has shrunk by this factor, or it has moved by this many doubts.
+_LEARNED_STD, _LEARNED_SHIFT = 0.9, 0.25
+_LOWEST_ROW = 0.25
+
+
+@dataclass(frozen=True)
+class Placed(Generic[AnyBodies]):
+    camera: Camera
+    ground: Ground | None
+    bodies: AnyBodies
+    places: Places
+
+
+@dataclass(frozen=True)
+class Solution:
+    camera: Camera
+    ground: Ground | None
+    stepped: bool
+    """People are on stands or stairs, and `ground` is level with the lowest of them."""
+    sizes: Sizes
+    sightlines: Sightlines
+    look: Look
+    """The figures through `camera`."""
+
+
+def solve(
+    figures: Figures,
+    camera: Camera,
+    fitted_camera: Camera,
+    *,
+    use_ground: bool,
+    scene_cues: Sequence[SceneCue],
+    known: Known,
+    straightening: float,
+) -> Solution:
+    """`camera` holds the prior of the lens; the figures lie on their pixels through `fitted_camera`."""
+    sightlines = Sightlines.of(figures, straightening * use_ground)
+    beliefs = Beliefs.of(figures, known.heights_of(len(figures)))
+    objective = Objective(sightlines, beliefs, figures.cues.up_std, fitted_camera.fx, scene_cues)
+    evidence = objective if use_ground else objective.among(np.arange(0))
+    modes = find_modes(evidence, Priors.of(camera, known))
+    best = modes.unknowns[0]
+    if camera.focal_log_std > 0:
+        spread = modes.covariance[:, LOG_FOCAL, LOG_FOCAL] + (modes.unknowns[:, LOG_FOCAL] - best[LOG_FOCAL]) ** 2
+        camera = _with_lens(camera, math.exp(best[LOG_FOCAL]), math.sqrt(modes.probability @ spread))
+    look = objective.look(best)
+    if not use_ground or not (len(figures) or scene_cues):
+        return Solution(camera, None, False, sizes_from_priors(objective, modes), sightlines, look)
+
+    sizes, stepped = sizes_on_ground(objective, modes), bool(len(figures) and modes.priors.tread_std[0] > 0)
+    up, camera_height = up_from_tilt(best[PITCH], best[ROLL]), math.exp(best[LOG_CAMERA_HEIGHT])
+    if stepped:
+        below = -(look.sole @ up) * sizes.sole_range / np.linalg.norm(look.sole, axis=1)
+        camera_height = float(np.quantile(below, 0.98, method="higher"))
+        sizes = replace(sizes, support=np.where(camera_height - below < _LOWEST_ROW, ON_GROUND, ON_RAISED))
+    return Solution(camera, Ground(up, camera_height), stepped, sizes, sightlines, look)
+
+
+def _with_lens(prior: Camera, focal_px: float, log_std: float) -> Camera:
+    shift = abs(math.log(focal_px / prior.fx))
+    learned = log_std < _LEARNED_STD * prior.focal_log_std or shift > _LEARNED_SHIFT * prior.focal_log_std
+    source = "estimated" if learned and prior.source == "assumed" else prior.source
+    return replace(prior, fx=focal_px, fy=prior.fy * focal_px / prior.fx, source=source, focal_log_std=log_std)
+
+
+def settle(figures: Figures, solution: Solution, size_slack: Floats | float) -> tuple[Floats, Floats, Places]:
+    """Heights (N,), pelvises (N, 3) and places of figures that lie on their pixels through the solution's camera.
+
+    A body may look larger or smaller than it was fitted by the share `size_slack`, to be nearer its likeliest height.
+    """
+    sizes, ground = solution.sizes, solution.ground
+    scale = sizes.sole_range / np.linalg.norm(figures.sole, axis=1)
+    support, height = sizes.support, sizes.height
+    if ground is not None:
+        arranged = arrange(figures, scale, sizes)
+        scale, height = arranged, height * (arranged / scale) ** ~sizes.measured
+        support = np.where(figures.feet_seen(solution.camera), support, UNSEEN)
+    slack = np.where(sizes.measured, np.inf, size_slack)
+    height = scale * np.exp(np.log(height / scale).clip(-slack, slack))
+
+    centre = figures.centre
+    pelvis, sole = (
+        scale[:, None] * centre + height[:, None] * (point - centre) for point in (figures.trunk[:, 0], figures.sole)
+    )
+    if ground is None:
+        up, above = figures.cues.up, dot(pelvis - sole, figures.cues.up)
+    else:
+        on_plane = (sizes.support == IN_AIR) | (sizes.support == ON_GROUND) & (not solution.stepped)
+        up, above = ground.normal, np.where(on_plane, ground.elevation(pelvis), (pelvis - sole) @ ground.normal)
+    position = pelvis - above[:, None] * up
+    distance_std = np.linalg.norm(position, axis=1) * sizes.range_log_std
+    return height, pelvis, Places(position, distance_std, height * sizes.height_log_std, support)

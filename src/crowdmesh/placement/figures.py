@@ -1,0 +1,162 @@
+"""People as placement sees them, whichever estimator made them, and how they look from a candidate camera.
+
+Scaling a body about the camera's centre leaves its image as it is, so lengths here are in standing heights.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from crowdmesh.arrays import Bools, Floats, unit
+from crowdmesh.geometry.camera import Camera
+from crowdmesh.geometry.rotations import cross_matrix, rotate, rotation_matrix
+from crowdmesh.scene.records import BodyCues, Rows
+
+_UNSEEN_SOLE_STD = 0.08
+_LARGEST_STRAIGHTENING = np.radians(25)
+
+
+def dot(a: Floats, b: Floats) -> Floats:
+    return np.vecdot(a, b)  # type: ignore[no-any-return]
+
+
+def lowest(points: Floats, up: Floats) -> Floats:
+    """The lowest (N, 3) of points (N, P, 3), for up directions (N, 3)."""
+    return points[np.arange(len(points)), dot(points, up[:, None]).argmin(axis=1)]
+
+
+@dataclass(frozen=True)
+class Figures(Rows):
+    """Bodies of unit standing height that lie on their pixels."""
+
+    points: Floats
+    """(N, P, 3): keypoints in the camera frame."""
+    seen: Floats
+    """(N, P): how surely each is seen, from 0 to 1."""
+    sole: Floats
+    """(N, 3): the lowest point."""
+    trunk: Floats
+    """(N, 2, 3): the midpoints of the hips and of the shoulders."""
+    cues: BodyCues
+
+    @property
+    def weights(self) -> Floats:
+        """(N, P), each row summing to 1: the share that each keypoint has in holding the body on its pixels."""
+        weights = self.seen**2 + 1e-3
+        return weights / weights.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
+
+    @property
+    def centre(self) -> Floats:
+        """(N, 3): the middle of what is seen."""
+        return (self.weights[:, None] @ self.points)[:, 0]
+
+    def feet_seen(self, camera: Camera) -> Bools:
+        pixel = camera.project(self.sole)
+        margin = (0.03 * camera.fx / self.sole[:, 2:].clip(0.3)).clip(2)
+        inside = (pixel > -margin) & (pixel < np.array([camera.width, camera.height]) + margin)
+        return inside.all(axis=1) & (self.cues.sole_std < _UNSEEN_SOLE_STD)  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class Look:
+    """Figures from candidate cameras. Each field starts with the candidates' batch shape, then N."""
+
+    sole: Floats
+    """(..., N, 3)"""
+    sideways: Floats
+    """(..., N): radians from a figure's own up to the candidate's, within the photo."""
+    lean: Floats
+    """(..., N): the same along the line of sight, where the photo says much less."""
+    ray: Floats
+    """(..., N, 3): the line of sight."""
+    upward: Floats
+    """(..., N, 3): across the line of sight, towards the figure's own up."""
+
+
+@dataclass(frozen=True)
+class Sightlines(Rows):
+    """The few numbers that say how each figure's size depends on the lens and on which way is up."""
+
+    centre: Floats
+    """(N, 3)"""
+    upward: Floats
+    """(N, 3): of unit length, across the line of sight, towards the figure's own up."""
+    slant: Floats
+    """(N,): radians by which its up points away from the camera."""
+    sole: Floats
+    """(N, 3)"""
+    sole_offset: Floats
+    """(N, 2): from the centre, along `upward` and along the line of sight."""
+    spread: Floats
+    """(N, 3): second moments of what is seen (upward², upward × along, along²), over its spread in the photo."""
+    straightening: Floats
+    """(N,): the share of a lean along the line of sight that is put down to the estimator, and undone."""
+
+    @classmethod
+    def of(cls, figures: Figures, straightening: float) -> Self:
+        centre, up = figures.centre, figures.cues.up
+        ray = unit(centre)
+        along = dot(up, ray)
+        # Seen from straight above, any direction across the line of sight serves.
+        upward = unit(up - along[:, None] * ray + 1e-9 * np.cross(ray, (1.0, 0, 0)))
+        frame = np.stack([upward, ray, np.cross(ray, upward)], axis=-1)
+        local = (figures.points - centre[:, None]) @ frame
+        moments = (local * figures.weights[..., None]).mT @ local + 1e-5 * np.eye(3)
+        spread = moments[:, [0, 0, 1], [0, 1, 1]] / (moments[:, 0, 0] + moments[:, 2, 2])[:, None]
+        offset = rotate(frame.mT, figures.sole - centre)[:, :2]
+        slant = np.arcsin(along.clip(-1, 1))
+        return cls(centre, upward, slant, figures.sole, offset, spread, np.full(len(centre), straightening))
+
+    def turn(self, lean: Floats) -> Floats:
+        """Radians by which to tip each figure's top away from the camera."""
+        return _LARGEST_STRAIGHTENING * np.tanh(lean * (self.straightening / _LARGEST_STRAIGHTENING))  # type: ignore[no-any-return]
+
+    def look(self, zoom: Floats, up: Floats) -> Look:
+        """Through a lens `zoom` (...) times as long, with gravity against `up` (..., 3), pixels staying as they are."""
+        stretch = np.ones((*zoom.shape, 1, 3))
+        stretch[..., 0, 2] = zoom
+        up = up[..., None, :]
+        centre, upward = self.centre * stretch, self.upward * stretch
+        distance = np.sqrt(dot(centre, centre))
+        ray = centre / distance[..., None]
+        upward -= dot(upward, ray)[..., None] * ray
+        length = np.sqrt(dot(upward, upward))
+        upward /= length[..., None]
+
+        along, across = dot(up, ray), dot(up, upward)
+        cos, sin = np.cos(self.slant), np.sin(self.slant)
+        lean = np.arctan2(along * cos - across * sin, across * cos + along * sin)
+        sideways = dot(rotate(cross_matrix(up), ray), upward)
+
+        turn = self.turn(lean)
+        cos, sin = np.cos(turn), np.sin(turn)
+        tall, mixed, deep = self.spread.T
+        foreshortening = np.sqrt(1 + (deep - tall) * sin * sin - 2 * mixed * sin * cos)
+        below, beyond = self.sole_offset.T
+        sole_along = distance * foreshortening / length + beyond * cos + below * sin
+        sole = self.sole * stretch
+        sole *= (sole_along.clip(0.05) / dot(sole, ray).clip(0.05))[..., None]
+        return Look(sole, sideways, lean, ray, upward)
+
+    def rotations(self, look: Look, turn: Floats) -> Floats:
+        """(N, 3, 3): what carries each figure to the line of sight of `look`, and tips it by `turn` (N,)."""
+
+        def frame(upward: Floats, ray: Floats) -> Floats:
+            return np.stack([np.cross(upward, ray), upward, ray], axis=-1)
+
+        tipped = frame(look.upward, look.ray) @ rotation_matrix(turn[:, None] * (1.0, 0, 0))
+        return tipped @ frame(self.upward, unit(self.centre)).mT  # type: ignore[no-any-return]
+
+
+def seat(offsets: Floats, rays: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The translations (N, 3) that best put `offsets` (N, P, 3) on lines of sight (N, P, 3), by a linear solve.
+
+    Also gives the root mean square distance (N,) that is left between the points and their lines.
+    """
+    rays = unit(rays)
+    across = offsets - rays * dot(rays, offsets)[..., None]
+    normal = (1 + 1e-12) * np.eye(3) - (rays * weights[..., None]).mT @ rays
+    translation = -np.linalg.solve(normal, (weights[:, None] @ across).mT)[..., 0]
+    left = across + translation[:, None] - rays * dot(rays, translation[:, None])[..., None]
+    return translation, np.sqrt(dot(weights, dot(left, left)))

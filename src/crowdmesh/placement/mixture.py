@@ -1,0 +1,151 @@
+"""Each person's hidden states, age and support, with their distance integrated out.
+
+A figure's `drop` is how far its sole lies below the camera, in its own heights. Whoever stands `clearance` metres
+below the camera has drop = clearance / scale, where scale is the metres in one unit of the figure. That is linear
+in 1 / scale, so for each state the integral over the person's one unknown is a Gaussian's. It is also the Schur
+complement that removes this unknown from the normal equations.
+"""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Self
+
+import numpy as np
+
+from crowdmesh.arrays import Bools, Floats
+from crowdmesh.placement.figures import Figures
+from crowdmesh.placement.priors import LEVELS, LOG_CAMERA_HEIGHT, Priors
+from crowdmesh.scene.records import Rows
+
+_AGES = (
+    # standing height (m), spread of its logarithm, share among adults or among children
+    (1.70, 0.053, 1.0),
+    (1.44, 0.06, 0.3),
+    (1.25, 0.07, 0.32),
+    (1.06, 0.08, 0.25),
+    (0.86, 0.12, 0.13),
+)
+_HEIGHT, _HEIGHT_LOG_STD, _AGE_SHARE = np.array(_AGES).T
+IS_CHILD = np.arange(len(_AGES)) > 0
+# How much of the evidence for child-like proportions applies to each age, and how far that evidence is trusted.
+_CHILDLIKE, _MOST_CHILD_LOG_ODDS = np.array([0, 0.6, 1, 1, 1]), 3.0
+_KNOWN_HEIGHT_LOG_STD = 0.004
+
+GROUND, PLATFORM, RAISED, AIRBORNE = range(4)
+_STANCES = (
+    # kind, share within it, elevation and its spread (m), factor on the doubt about the sole
+    (GROUND, 0.9, 0.0, 0.0, 1),
+    (GROUND, 0.1, 0.0, 0.05, 2.5),
+    (PLATFORM, 0.6, 0.0, 0.02, 1),
+    (PLATFORM, 0.4, 0.0, 0.02, 1),
+    (RAISED, 0.5, 0.45, 0.3, 1),
+    (RAISED, 0.35, 1.2, 1.2, 1),
+    (RAISED, 0.15, 4.0, 8.0, 6),
+    (AIRBORNE, 1.0, 0.3, 0.22, 1),
+)
+KIND, _STANCE_SHARE, _ELEVATION, _ELEVATION_STD, _SOLE_FACTOR = np.array(_STANCES).T
+ON_PLATFORM = np.flatnonzero(KIND == PLATFORM)
+# No ground is flat: unevenness in standing heights, nearby and for each unit of distance.
+_ROUGHNESS, _ROUGHNESS_GROWTH = 0.008, 0.002
+_CONTACT_RANGE = 0.1, 0.99
+
+# Kinds of scene: how common each is, then its share of children, or of people on the ground, a platform and neither.
+_COMPANIES = (0.72, 0.015), (0.22, 0.3), (0.06, 0.8)
+_TERRAINS = (0.94, 0.97, 0, 0.03), (0.06, 0.5, 0, 0.5), (1.0, 0.5, 0.46, 0.04)
+USUAL_CHILD_SHARE = sum(weight * children for weight, children in _COMPANIES)
+_SCENES = list(product(_COMPANIES, _TERRAINS))
+_SCENE_LOG_PRIOR = np.log([company[0] * terrain[0] for company, terrain in _SCENES])
+_SCENE_IS_TERRACED = np.array([terrain[2] > 0 for _, terrain in _SCENES])
+_SCENE_SHARES = np.array(
+    [
+        np.outer(np.array([*terrain[1:], 1])[KIND.astype(int)], np.where(IS_CHILD, children, 1 - children)).ravel()
+        for (_, children), terrain in _SCENES
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Beliefs(Rows):
+    """What is believed of each person before the ground is known. K counts ages and J stances."""
+
+    log_height: Floats
+    """(N, K): the mean at each age."""
+    height_variance: Floats
+    """(N, K), of the logarithm."""
+    size_variance: Floats
+    """(N, 1), of the logarithm of scale over height."""
+    age_weight: Floats
+    """(N, K)"""
+    stance_weight: Floats
+    """(N, J)"""
+    sole_variance: Floats
+    """(N, J), in standing heights squared."""
+    measured: Bools
+    """(N,): the user gave this person's height."""
+
+    @classmethod
+    def of(cls, figures: Figures, known_heights: Floats) -> Self:
+        cues, measured = figures.cues, np.isfinite(known_heights)
+        odds = _MOST_CHILD_LOG_ODDS * np.tanh(cues.child_log_odds[:, None] / _MOST_CHILD_LOG_ODDS)
+        contact = cues.contact.clip(*_CONTACT_RANGE)[:, None]
+        roughness = _ROUGHNESS + _ROUGHNESS_GROWTH * np.linalg.norm(figures.sole, axis=1).clip(0, 50)
+        return cls(
+            log_height=np.log(np.where(measured[:, None], known_heights[:, None], _HEIGHT)),
+            height_variance=np.where(measured[:, None], _KNOWN_HEIGHT_LOG_STD, _HEIGHT_LOG_STD) ** 2,
+            size_variance=cues.size_std[:, None].clip(0.005, 0.35) ** 2,
+            age_weight=_AGE_SHARE * np.exp(odds * _CHILDLIKE * ~measured[:, None]),
+            stance_weight=_STANCE_SHARE * np.where(KIND == AIRBORNE, 1 - contact, contact),
+            sole_variance=(cues.sole_std[:, None] * _SOLE_FACTOR) ** 2 + roughness[:, None] ** 2,
+            measured=measured,
+        )
+
+
+@dataclass(frozen=True)
+class States:
+    """Everyone's states under S candidates for the shared unknowns. Arrays broadcast to (S, N, J, K)."""
+
+    log_likelihood: Floats
+    """(S,)"""
+    probability: Floats
+    clearance: Floats
+    variance: Floats
+    """Of the drop."""
+    pull: Floats
+    """The drop's misfit over its variance."""
+    prior_inverse_scale: Floats
+    prior_inverse_variance: Floats
+
+    @property
+    def inverse_scale(self) -> Floats:
+        return self.prior_inverse_scale + self.pull * self.clearance * self.prior_inverse_variance
+
+    def log_scale(self) -> tuple[Floats, Floats]:
+        """The mean and the variance in each state."""
+        left = 1 - self.clearance**2 * self.prior_inverse_variance / self.variance
+        inverse = np.maximum(self.inverse_scale, 0.5 * self.prior_inverse_scale)
+        return -np.log(inverse), left * self.prior_inverse_variance / self.prior_inverse_scale**2
+
+
+def weigh_states(beliefs: Beliefs, drop: Floats, unknowns: Floats, priors: Priors) -> States:
+    """For the drops (S, N) under candidates (S, UNKNOWNS), each with its own row of `priors`."""
+    clearance = np.exp(unknowns[:, LOG_CAMERA_HEIGHT, None]) - _ELEVATION
+    clearance[:, ON_PLATFORM] -= unknowns[:, LEVELS]
+    clearance = clearance[:, None, :, None]
+    mean = np.exp(-beliefs.log_height)[:, None]
+    spread = mean**2 * (beliefs.height_variance + beliefs.size_variance)[:, None]
+    level_variance = (_ELEVATION_STD**2 + priors.tread_std[:, None] ** 2)[:, None, :, None]
+    variance = clearance**2 * spread + level_variance * mean**2 + beliefs.sole_variance[..., None]
+    misfit = drop[..., None, None] - clearance * mean
+    pull = misfit / variance
+    exponent = -0.5 * misfit * pull
+    peak = exponent.max(axis=(2, 3), keepdims=True)
+    weight = beliefs.stance_weight[..., None] * beliefs.age_weight[:, None]
+    density = weight * np.exp(np.maximum(exponent - peak, -60)) / np.sqrt(variance)
+
+    by_scene = density.reshape(*drop.shape, _SCENE_SHARES.shape[1]) @ _SCENE_SHARES.T
+    scene_log = np.log(by_scene).sum(axis=1) + _SCENE_LOG_PRIOR
+    scene_log[priors.terraced[:, None] != _SCENE_IS_TERRACED] = -np.inf
+    log_likelihood = np.logaddexp.reduce(scene_log, axis=1)
+    shares = (np.exp(scene_log - log_likelihood[:, None])[:, None] / by_scene) @ _SCENE_SHARES
+    probability = density * shares.reshape(density.shape)
+    return States(log_likelihood + peak.sum(axis=(1, 2, 3)), probability, clearance, variance, pull, mean, spread)

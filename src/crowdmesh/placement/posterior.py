@@ -1,0 +1,131 @@
+"""From the modes of the shared unknowns to each person's support, size and distance, and the doubt about them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crowdmesh.arrays import Bools, Floats, Ints
+from crowdmesh.placement.figures import dot
+from crowdmesh.placement.mixture import (
+    AIRBORNE,
+    GROUND,
+    IS_CHILD,
+    KIND,
+    PLATFORM,
+    RAISED,
+    USUAL_CHILD_SHARE,
+    States,
+    weigh_states,
+)
+from crowdmesh.placement.objective import Objective
+from crowdmesh.placement.priors import LOG_CAMERA_HEIGHT, LOG_FOCAL, LOG_STATURE, PITCH, ROLL, Priors
+from crowdmesh.placement.solver import Modes
+from crowdmesh.scene.reconstruction import SUPPORTS
+from crowdmesh.scene.records import Rows
+
+ON_GROUND, ON_RAISED, IN_AIR, UNSEEN = (SUPPORTS.index(name) for name in ("ground", "raised", "airborne", "unseen"))
+_SUPPORT_OF_KIND = {GROUND: ON_GROUND, PLATFORM: ON_RAISED, RAISED: ON_RAISED, AIRBORNE: IN_AIR}
+_SUPPORT_OF_STANCE = np.array([_SUPPORT_OF_KIND[kind] for kind in KIND])
+# An estimator makes everyone in a photo a little too large or too small, and no number of people shows it.
+_COMMON_SIZE_STD = 0.02
+_PROBED = [PITCH, ROLL, LOG_FOCAL, LOG_CAMERA_HEIGHT, LOG_STATURE]
+_PEOPLE_FOR_ALL_MODES = 300
+
+
+@dataclass(frozen=True)
+class Sizes(Rows):
+    sole_range: Floats
+    """(N,): metres from the camera to the lowest point."""
+    height: Floats
+    """(N,) in metres."""
+    own_log_std: Floats
+    """(N,): of the range, were the shared unknowns exact."""
+    range_log_std: Floats
+    """(N,)"""
+    height_log_std: Floats
+    """(N,)"""
+    support: Ints
+    """(N,) indices into `SUPPORTS`."""
+    measured: Bools
+    """(N,): the user gave the height."""
+
+
+def sizes_on_ground(objective: Objective, modes: Modes) -> Sizes:
+    """Each person's likeliest support and age in the likeliest mode. The doubt takes in all states and modes."""
+    modes = modes[:1] if len(objective.beliefs) > _PEOPLE_FOR_ALL_MODES else modes
+    states, log_range, log_height = _moments(objective, modes.unknowns[:1], modes.priors[:1])
+    probability = states.probability[0]
+    support = (probability.sum(axis=2) @ np.eye(len(SUPPORTS))[_SUPPORT_OF_STANCE]).argmax(axis=1)
+    probability = probability * (support[:, None] == _SUPPORT_OF_STANCE)[..., None]
+    # On the ground, ages blend smoothly. Off it they are rival answers, and their mean would suit neither.
+    child = probability[..., IS_CHILD].sum(axis=(1, 2)) > 0.5 * probability.sum(axis=(1, 2))
+    probability *= ((child[:, None] == IS_CHILD) | (support == ON_GROUND)[:, None])[:, None]
+    probability /= probability.sum(axis=(1, 2), keepdims=True)
+
+    def mean(values: Floats, weights: Floats = probability) -> Floats:
+        return (weights * values).sum(axis=(-2, -1))  # type: ignore[no-any-return]
+
+    def squared_error(moments: tuple[Floats, Floats], estimate: Floats, weights: Floats) -> Floats:
+        return mean((moments[0] - estimate[:, None, None]) ** 2 + moments[1], weights)
+
+    best_range, best_height = mean(log_range[0][0]), mean(log_height[0][0])
+    own_variance = squared_error(log_range, best_range, states.probability)[0]
+    probes, owner, weight = _sigma_points(modes)
+    states, log_range, log_height = _moments(objective, probes, modes.priors[owner])
+    common = _COMMON_SIZE_STD**2
+    return Sizes(
+        np.exp(best_range),
+        np.exp(best_height),
+        np.sqrt(own_variance),
+        np.sqrt(weight @ squared_error(log_range, best_range, states.probability) + common),
+        np.sqrt(weight @ squared_error(log_height, best_height, states.probability)),
+        support,
+        objective.beliefs.measured,
+    )
+
+
+def _sigma_points(modes: Modes) -> tuple[Floats, Ints, Floats]:
+    """Probes of the shared unknowns that have their posterior's mean and covariance, with each one's mode and weight."""
+    columns = modes.covariance[:, _PROBED]
+    axes = np.linalg.solve(np.linalg.cholesky(columns[..., _PROBED]), columns) * np.sqrt(len(_PROBED))
+    probes = modes.unknowns[:, None] + np.concatenate([axes, -axes], axis=1)
+    owner = np.repeat(np.arange(len(modes)), probes.shape[1])
+    weight = modes.probability[owner]
+    return probes.reshape(len(owner), -1), owner, weight / weight.sum()
+
+
+def _moments(
+    objective: Objective, unknowns: Floats, priors: Priors
+) -> tuple[States, tuple[Floats, Floats], tuple[Floats, Floats]]:
+    """The states, and in each the mean and variance of the logarithms of the sole's range and of the height."""
+    look, beliefs = objective.look(unknowns), objective.beliefs
+    states = weigh_states(beliefs, objective.drop(unknowns, look), unknowns, priors)
+    log_scale, scale_variance = states.log_scale()
+    stature = objective.log_stature(unknowns)[..., None, None]
+    # A scale is a height times the estimator's error in size. Each takes its share of what is learned.
+    gain = (beliefs.height_variance / (beliefs.height_variance + beliefs.size_variance))[:, None]
+    log_height = beliefs.log_height[:, None] * (1 - gain) + gain * log_scale + stature
+    height_variance = gain**2 * scale_variance + (1 - gain) * beliefs.height_variance[:, None]
+    log_range = log_scale + (stature + 0.5 * np.log(dot(look.sole, look.sole))[..., None, None])
+    return states, (log_range, scale_variance), (log_height, height_variance)
+
+
+def sizes_from_priors(objective: Objective, mode: Modes) -> Sizes:
+    """With no ground: everyone has the usual height of their likeliest age."""
+    beliefs = objective.beliefs
+    share = beliefs.age_weight * np.where(IS_CHILD, USUAL_CHILD_SHARE, 1 - USUAL_CHILD_SHARE)
+    share /= share.sum(axis=1, keepdims=True)
+    child = share[:, IS_CHILD].sum(axis=1) > 0.5
+    chosen = share * (child[:, None] == IS_CHILD)
+    log_height = dot(chosen, beliefs.log_height) / chosen.sum(axis=1)
+    height_variance = dot(share, (beliefs.log_height - log_height[:, None]) ** 2 + beliefs.height_variance)
+    own_variance = height_variance + beliefs.size_variance[:, 0]
+    return Sizes(
+        np.exp(log_height) * np.linalg.norm(objective.look(mode.unknowns[0]).sole, axis=1),
+        np.exp(log_height),
+        np.sqrt(own_variance),
+        np.sqrt(own_variance + _COMMON_SIZE_STD**2 + mode.covariance[0, LOG_FOCAL, LOG_FOCAL]),
+        np.sqrt(height_variance),
+        np.full(len(beliefs), UNSEEN),
+        beliefs.measured,
+    )

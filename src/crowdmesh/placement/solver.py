@@ -1,0 +1,85 @@
+"""Finds the modes of the shared unknowns: many cheap guesses, then Gauss-Newton from the best, all in one batch."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crowdmesh.arrays import Floats, Ints
+from crowdmesh.placement.figures import dot
+from crowdmesh.placement.objective import Objective, Quadratic
+from crowdmesh.placement.priors import LOG_FOCAL, Priors
+from crowdmesh.placement.starts import evenly, starts_for
+from crowdmesh.scene.records import Rows
+
+_SEARCH_PEOPLE, _FINAL_PEOPLE = 40, 400
+_SEARCH_STEPS, _FINAL_STEPS, _MOST_MODES = 3, 14, 4
+_NEGLIGIBLE_LOG_ODDS = 5.0
+_SETTLED = 2e-3
+_LARGEST_STEP = np.array([0.25, 0.25, 0.4, 0.6, 0.25, 0.1, 0.25, 1.0, 2.0])
+_FOCAL_REACH = 4.0
+
+
+@dataclass(frozen=True)
+class Modes(Rows):
+    """Explanations of the scene, the likeliest first."""
+
+    unknowns: Floats
+    """(M, UNKNOWNS)"""
+    covariance: Floats
+    """(M, UNKNOWNS, UNKNOWNS)"""
+    probability: Floats
+    """(M,), from Laplace's approximation to the marginal likelihood."""
+    priors: Priors
+
+
+def find_modes(objective: Objective, priors: Priors) -> Modes:
+    sample = objective.among(_spread_sample(objective, _SEARCH_PEOPLE))
+    starts, priors = starts_for(sample, priors)
+    fit = _descend(sample, starts, priors, _SEARCH_STEPS)
+    kept = _likeliest(fit, priors, 2 * _NEGLIGIBLE_LOG_ODDS)
+    sample = objective.among(_spread_sample(objective, _FINAL_PEOPLE))
+    fit, priors = _descend(sample, fit.unknowns[kept], priors[kept], _FINAL_STEPS), priors[kept]
+    kept = _likeliest(fit, priors, _NEGLIGIBLE_LOG_ODDS)
+    log_evidence = _log_evidence(fit[kept])
+    probability = np.exp(log_evidence - np.logaddexp.reduce(log_evidence))
+    return Modes(fit.unknowns[kept], np.linalg.inv(fit.curvature[kept]), probability, priors[kept])
+
+
+def _spread_sample(objective: Objective, most: int) -> Ints:
+    """People from the nearest to the farthest, and anyone of known height, whatever order they came in."""
+    centre = objective.sightlines.centre
+    order = np.lexsort((centre[:, 0], centre[:, 1], dot(centre, centre)))
+    chosen = objective.beliefs.measured[order]
+    chosen[evenly(len(order), most)] = True
+    return order[chosen]
+
+
+def _log_evidence(fit: Quadratic) -> Floats:
+    return -fit.cost - 0.5 * np.linalg.slogdet(fit.curvature)[1]  # type: ignore[no-any-return]
+
+
+def _likeliest(fit: Quadratic, priors: Priors, margin: float) -> Ints:
+    """The best few candidates, without those that repeat a better one under the same prior."""
+    log_evidence = _log_evidence(fit)
+    order = np.argsort(-log_evidence, kind="stable")
+    gap = fit.unknowns[order] - fit.unknowns[order, None]
+    alike = (dot(gap @ fit.curvature[order], gap) < 1) & (priors.log_weight[order] == priors.log_weight[order, None])
+    distinct = ~np.triu(alike, 1).any(axis=0)
+    return order[distinct & (log_evidence[order] >= log_evidence[order[0]] - margin)][:_MOST_MODES]
+
+
+def _descend(objective: Objective, unknowns: Floats, priors: Priors, steps: int) -> Quadratic:
+    """Gauss-Newton. A step that does not lower a candidate's cost is taken back and shortened."""
+    fit, stride = objective.quadratic(unknowns, priors), np.ones(len(unknowns))
+    reach = _FOCAL_REACH * priors.std[:, LOG_FOCAL]
+    for _ in range(steps):
+        step = -np.linalg.solve(fit.curvature, fit.gradient[..., None])[..., 0]
+        if (-stride * dot(step, fit.gradient) < _SETTLED).all():
+            break
+        moved = fit.unknowns + step * (stride / np.abs(step / _LARGEST_STEP).max(axis=1).clip(1))[:, None]
+        moved[:, LOG_FOCAL] = priors.mean[:, LOG_FOCAL] + (moved - priors.mean)[:, LOG_FOCAL].clip(-reach, reach)
+        trial = objective.quadratic(moved, priors)
+        better = trial.cost < fit.cost
+        fit = Quadratic.concatenate([fit, trial])[np.arange(len(fit)) + len(fit) * better]
+        stride = np.where(better, np.minimum(2 * stride, 1), stride / 3)
+    return fit
