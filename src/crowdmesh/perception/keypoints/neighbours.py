@@ -1,0 +1,59 @@
+"""People whose boxes overlap: who has taken another's skeleton, and whose pixels are whose."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from crowdmesh.arrays import Bools, Floats, Ints
+from crowdmesh.geometry.boxes import box_around, box_intersection, box_iou
+from crowdmesh.perception.keypoints.crops import moved_mask
+from crowdmesh.perception.keypoints.skeletons import Skeleton, similarity
+
+_SAME_PERSON = 0.5
+_FLESH_OVER_SIZE = 0.08
+
+
+def overlapping(boxes: Floats) -> list[Ints]:
+    """For each box, the others that it overlaps."""
+    from scipy.spatial import KDTree
+
+    # Of two boxes that overlap, the larger has the other's centre within its own longer side.
+    centres, reach = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]).max(axis=1)
+    others: list[set[int]] = [set() for _ in boxes]
+    for person, found in enumerate(KDTree(centres).query_ball_point(centres, reach, p=np.inf)):
+        for other in np.array(found)[box_intersection(boxes[found], boxes[person]) > 0]:
+            others[person].add(other)
+            others[other].add(person)
+    return [np.array(sorted(near - {person}), int) for person, near in enumerate(others)]
+
+
+def usurpers(skeletons: Sequence[Skeleton], boxes: Floats, neighbours: Sequence[Ints]) -> Bools:
+    """Who has the same skeleton as a neighbour with a better claim to it."""
+    claims = np.array([_claim(skeleton, box) for skeleton, box in zip(skeletons, boxes, strict=True)])
+    owners = np.zeros(len(boxes), bool)
+    for person in np.argsort(-claims, kind="stable"):
+        rivals = neighbours[person][owners[neighbours[person]]]
+        owners[person] = not any(_same(skeletons[person], skeletons[rival], boxes[rival]) for rival in rivals)
+    return ~owners
+
+
+def others_mask(person: int, masks: Sequence[Floats], boxes: Floats, neighbours: Ints) -> Floats | None:
+    """The part of a person's box that a neighbour's mask claims and their own does not."""
+    if not len(neighbours):
+        return None
+    claimed: Floats = np.max([moved_mask(masks[other], boxes[other], boxes[person]) for other in neighbours], axis=0)
+    return claimed * (1 - masks[person])
+
+
+def _claim(skeleton: Skeleton, box: Floats) -> float:
+    """How clearly the skeleton is seen, times how well it fills the box."""
+    if not skeleton.confidence.any():
+        return 0.0
+    extent = box_around(skeleton.keypoints[skeleton.confidence >= skeleton.confidence.max() / 3])
+    flesh = _FLESH_OVER_SIZE * (extent[2:] - extent[:2]).max() * np.array([-1, -1, 1, 1])
+    return skeleton.quality * float(box_iou(extent + flesh, box))
+
+
+def _same(a: Skeleton, b: Skeleton, box: Floats) -> bool:
+    weights = a.confidence * b.confidence
+    return bool(weights @ similarity(a.keypoints, b.keypoints, box) > _SAME_PERSON * weights.sum())

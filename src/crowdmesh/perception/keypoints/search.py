@@ -1,0 +1,65 @@
+"""Which crops BlazePose reads. Passes are spent where they change the answer."""
+
+import math
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from crowdmesh.arrays import Floats
+from crowdmesh.perception.keypoints.blazepose import BlazePose, Reading
+from crowdmesh.perception.keypoints.crops import turned_crop, upright_crop
+from crowdmesh.perception.keypoints.merging import merge
+from crowdmesh.perception.keypoints.neighbours import others_mask, overlapping, usurpers
+from crowdmesh.perception.keypoints.skeletons import Skeleton
+from crowdmesh.photo import Photo
+
+_DOUBTFUL = 0.5
+_CLEAR = 0.72
+_SMALL_PX = 48
+_MAX_THREADS = 8
+
+Result = TypeVar("Result")
+
+
+def find_skeletons(photo: Photo, boxes: Floats, quick: BlazePose, careful: BlazePose) -> list[tuple[Skeleton, Floats]]:
+    """Each person's skeleton and mask. Everyone is scouted first, then read again with their neighbours painted out."""
+    scouted = _on_all_cores(lambda box: _scout(photo, box, quick), boxes)
+    neighbours = overlapping(boxes)
+    first = [_best(readings) for readings in scouted]
+    mistaken = usurpers(first, boxes, neighbours)
+    masks = [reading.mask * (not wrong) for reading, wrong in zip(first, mistaken, strict=True)]
+
+    def finish(person: int) -> tuple[Skeleton, Floats]:
+        box, hidden = boxes[person], others_mask(person, masks, boxes, neighbours[person])
+        readings = _scout(photo, box, quick, hidden) if mistaken[person] else scouted[person]
+        best = _best(readings)
+        model = quick if best.quality > _CLEAR or (box[2:] - box[:2]).max() < _SMALL_PX else careful
+        readings = [*readings, model.read(photo, box, best.wanted, hidden)]
+        return merge(readings, box), _best(readings).mask
+
+    return _on_all_cores(finish, range(len(boxes)))
+
+
+def _scout(photo: Photo, box: Floats, model: BlazePose, hidden: Floats | None = None) -> list[Reading]:
+    first = model.read(photo, box, upright_crop(box), hidden)
+    if first.quality > _DOUBTFUL:
+        return [first]
+    width, height = box[2:] - box[:2]
+    guesses = [upright_crop(box, 1.5, mirrored=True), upright_crop(box, 0.7, mirrored=True)]
+    if width > 1.3 * height:
+        guesses += [turned_crop(box, math.pi / 2), turned_crop(box, -math.pi / 2)]
+    return [first, *(model.read(photo, box, crop, hidden) for crop in guesses)]
+
+
+def _best(readings: list[Reading]) -> Reading:
+    return max(readings, key=lambda reading: reading.quality)
+
+
+def _on_all_cores(work: Callable[..., Result], items: Iterable[object]) -> list[Result]:
+    threads = os.environ.get("OMP_NUM_THREADS", "")
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with ThreadPoolExecutor(
+        min(int(threads) if threads.isdecimal() else 0, _MAX_THREADS) or min(cores, _MAX_THREADS)
+    ) as pool:
+        return list(pool.map(work, items))
