@@ -39,6 +39,9 @@ class Markers(Points):
     bones: Ints
     """(P,) indices into `JOINTS`."""
 
+    def every(self, stride: int) -> "Markers":
+        return Markers(self.template[::stride], self.shapedirs[::stride], self.bones[::stride])
+
 
 @dataclass(frozen=True)
 class Mesh(Points):

@@ -1,0 +1,1 @@
+"""The hypergraph network, and the fit of each body to its keypoints."""

@@ -1,0 +1,158 @@
+"""What a keypoint model or a labeller would report of simulated crowds. Lengths are on the plane z = 1."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crowdmesh.arrays import Bools, Floats, Ints, unit
+from crowdmesh.body.skeleton import COCO_KEYPOINTS, KEYPOINT_SIGMAS, KEYPOINTS, MIRRORED_KEYPOINTS, keypoint_pair
+from crowdmesh.geometry.boxes import box_around
+from crowdmesh.geometry.camera import Camera, perspective
+from crowdmesh.scene.records import Observations, Rows
+from crowdmesh.simulation.crowds import LARGEST_CROWD, Crowds
+
+PLANE_CAMERA = Camera(0, 0, 1.0, 1.0, 0.0, 0.0)
+"""Its pixels are points of the plane z = 1, so that it serves all crowds at once."""
+
+_LEGS = np.array([name.endswith(("knee", "ankle", "heel", "toe")) for name in KEYPOINTS])
+_ARMS = np.array([name.endswith(("elbow", "wrist")) for name in KEYPOINTS])
+_PART = (np.arange(len(KEYPOINTS)) + 1) // 2
+_SIDE = np.where(np.arange(len(KEYPOINTS)) % 2, 1, -1) * (_PART > 0)
+# How far, in standing heights, labelling conventions move each part: upwards, outwards and forwards.
+_CONVENTIONS = np.array(
+    [(4, 0, 4), (3, 1, 3), (4, 3, 5), (9, 8, 5), (6, 3, 3), (6, 3, 3), (16, 10, 10), (10, 4, 5), (8, 3, 3), (4, 3, 3), (4, 4, 5)]
+) / 1000  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Sightings(Rows):
+    """What of each person could be seen by a perfect observer."""
+
+    keypoints: Floats
+    """(N, 21, 2)"""
+    in_frame: Bools
+    hidden: Bools
+    """(N, 21): behind another person or a thing."""
+    boxes: Floats
+    """(N, 4) around the visible part."""
+    stature: Floats
+    """(N,): a standing height at the person's distance."""
+
+
+def crowd_mates(crowd: Ints) -> tuple[Ints, Bools]:
+    """For each row, the rows (N, 11) of its crowd, itself first, and which of them are not padding."""
+    start, end = np.searchsorted(crowd, [crowd, crowd + 1])[..., None]
+    steps = np.arange(LARGEST_CROWD)
+    return start + (np.arange(len(crowd))[:, None] - start + steps) % (end - start), steps < end - start
+
+
+def sight(crowds: Crowds, rng: np.random.Generator) -> Sightings:
+    """Hide what is behind nearer people, behind things such as tables and cars, or out of frame."""
+    count, points = len(crowds), len(KEYPOINTS)
+    plane = perspective(np.concatenate([crowds.keypoints, crowds.outline], axis=1)).astype(np.float32)
+    stature = crowds.height / crowds.pelvis[:, 2]
+    whole = box_around(plane[:, points:])
+    trunk = box_around(plane[:, [0, *keypoint_pair("shoulder"), *keypoint_pair("hip"), *keypoint_pair("knee")]])
+    covers = trunk + stature[:, None] * (-0.04, -0.05, 0.04, 0.15)
+    mates, present = crowd_mates(crowds.crowd)
+    nearer = present & (crowds.pelvis[mates, 2] < crowds.pelvis[:, 2:] - 0.25)
+    covers = np.where(nearer[..., None], covers[mates], np.inf)
+
+    extent = np.tile(whole[:, 2:] - whole[:, :2], 2)
+    # A table or a wall hides the legs of a whole group; smaller things hide any part of one person.
+    below = whole + extent * (-1, 0, 1, 1)
+    groups = int(crowds.group[-1]) + 1
+    below[:, 1] += extent[:, 1] * (rng.uniform(0.25, 0.85, groups)[crowds.group] + rng.normal(0, 0.04, count))
+    below[rng.random(groups)[crowds.group] + rng.normal(0, 0.05, count) > 0.17] = np.inf
+    middle = np.tile(whole[:, :2] + extent[:, :2] * rng.uniform((-0.2, 0.3), (1.2, 1.1), (count, 2)), 2)
+    thing = middle + np.tile(rng.uniform((0.04, 0.05), (0.15, 0.4), (count, 2)), 2) * stature[:, None] * (-1, -1, 1, 1)
+    thing[rng.random(count) > 0.15] = np.inf
+    x0, y0, x1, y1 = np.concatenate([covers, below[:, None], thing[:, None]], axis=1).astype(np.float32).T[..., None]
+    x, y = np.ascontiguousarray(np.moveaxis(plane, -1, 0))
+    hidden = ((x > x0) & (x < x1) & (y > y0) & (y < y1)).any(axis=0)
+    in_frame = ((plane > crowds.frame[:, None, :2]) & (plane < crowds.frame[:, None, 2:])).all(axis=-1)
+
+    shown = ~hidden & in_frame
+    boxes = np.stack(
+        [pick(np.where(shown, axis, far), axis=1) for pick, far in ((np.min, 9), (np.max, -9)) for axis in (x, y)], 1
+    )
+    # A body goes on, past its last visible point, up to what cuts it.
+    boxes[:, 3] = np.where(below[:, 1] < whole[:, 3], np.maximum(boxes[:, 3], below[:, 1]), boxes[:, 3])
+    cut = ((whole - crowds.frame) * (1, 1, -1, -1) < 0) & (abs(boxes - crowds.frame) < 0.2 * stature[:, None])
+    boxes = np.where(cut, crowds.frame, boxes)
+    return Sightings(plane[:, :points].astype(float), in_frame[:, :points], hidden[:, :points], boxes, stature)
+
+
+def is_detectable(sightings: Sightings) -> Bools:
+    detectable: Bools = (sightings.in_frame & ~sightings.hidden).sum(axis=1) >= 5
+    return detectable
+
+
+def detected_boxes(crowds: Crowds, sightings: Sightings, rng: np.random.Generator) -> Floats:
+    """Clothes and bags widen a box, and a detector is a pixel or so off."""
+    count, stature = len(crowds), sightings.stature[:, None]
+    padding = rng.exponential(1, (count, 4)) * (0.015, 0.004, 0.015, 0.002) * stature
+    error = rng.standard_t(4, (count, 4)) * np.hypot(
+        stature * (0.01, 0.006, 0.01, 0.008), 0.7 / crowds.focal_px[:, None]
+    )
+    boxes = (sightings.boxes + padding * (-1, -1, 1, 1) + error).clip(
+        np.tile(crowds.frame[:, :2], 2), np.tile(crowds.frame[:, 2:], 2)
+    )
+    boxes[:, 2:] = np.maximum(boxes[:, 2:], boxes[:, :2] + 0.05 * stature)
+    return boxes
+
+
+def observe_crowds(crowds: Crowds, sightings: Sightings, rng: np.random.Generator) -> Observations:
+    """Keypoints with the faults of many sources: conventions, noise, swapped sides, outliers and gaps."""
+    count, shape = len(crowds), sightings.hidden.shape
+
+    def per_crowd(*size: int) -> Floats:
+        return rng.random((int(crowds.crowd[-1]) + 1, *size))[crowds.crowd]
+
+    convention = (
+        per_crowd(len(_CONVENTIONS), 3) * 2.8 - 1.4 + rng.normal(0, 0.6, (count, *_CONVENTIONS.shape))
+    ) * _CONVENTIONS
+    offsets = convention[:, _PART][..., [1, 0, 2]] * np.stack([_SIDE, np.ones(shape[1]), np.ones(shape[1])], axis=1)
+    keypoints = perspective(crowds.keypoints + offsets @ crowds.root.mT * crowds.height[:, None, None])
+
+    labelled = per_crowd(1) < 0.25
+    turned_away = _turned_away(crowds)
+    doubt = np.exp(rng.normal(0, 0.4, shape) + rng.normal(0, 0.3, (count, 1)) + per_crowd(1) * 1.1 - 0.9)
+    doubt *= np.where(sightings.hidden, 3.5, 1) * np.where(turned_away, 1.6, 1) * np.where(labelled, 0.7, 1)
+    spread = np.hypot(0.12 * KEYPOINT_SIGMAS * sightings.stature[:, None], 0.8 / crowds.focal_px[:, None]) * doubt
+    keypoints += rng.normal(size=(*shape, 2)) * spread[..., None]
+    stray = ~labelled & (rng.random(shape) < np.where(_LEGS | _ARMS, 0.012, 0.002) * doubt)
+    keypoints += stray[..., None] * rng.normal(0, 0.1, (*shape, 2)) * sightings.stature[:, None, None]
+    swapped = (
+        (rng.random((count, 1)) < 0.05) & _LEGS
+        | (rng.random((count, 1)) < 0.01) & _ARMS
+        | (rng.random((count, 1)) < 0.008)
+    )
+    keypoints = np.where((swapped & ~labelled)[..., None], keypoints[:, MIRRORED_KEYPOINTS], keypoints)
+
+    # Sources differ in how their scores are scaled, but a lower one always means a larger error.
+    score = 1 / (1 + (doubt * (1 + stray * 2) * np.exp(rng.normal(0, 0.35, shape)) / (1.3 + 1.7 * per_crowd(1))) ** 2)
+    confidence = np.where(labelled, np.where(sightings.hidden, 0.7, 0.95), score.clip(0.02, 1))
+    confidence[per_crowd() < 0.04] = 1
+    skips_hidden = per_crowd(1) * 1.5
+    missing = ~sightings.in_frame | (
+        rng.random(shape) < np.where(sightings.hidden | turned_away, skips_hidden, 0.04 * per_crowd(1))
+    )
+    missing |= labelled & (rng.random((count, 1)) < 0.15) & (_PART < 3)
+    missing[:, len(COCO_KEYPOINTS) :] |= per_crowd(1) < 0.8
+    missing |= rng.random((count, 1)) < np.where(per_crowd(1) < 0.06, 0.6, 0.01)
+    boxes, outlined = detected_boxes(crowds, sightings, rng), per_crowd() < 0.45
+    return Observations(boxes, np.ones(count), outlined, keypoints, confidence * ~missing, np.zeros((*shape, 3)))
+
+
+def _turned_away(crowds: Crowds) -> Bools:
+    """(N, 21): hidden by the person's own head or trunk."""
+    keypoints, sight_line = crowds.keypoints, unit(crowds.pelvis)
+    outwards = unit(keypoints[:, :5] - keypoints[:, keypoint_pair("ear")].mean(axis=1, keepdims=True))
+    chest = (keypoints[:, keypoint_pair("shoulder")].mean(axis=1) + crowds.pelvis) / 2
+    relative = (keypoints - chest[:, None]) / crowds.height[:, None, None]
+    behind = (relative @ sight_line[..., None])[..., 0]
+    in_line = np.abs((relative - behind[..., None] * sight_line[:, None]) @ crowds.root) < (0.08, 0.17, 0.07)
+    away: Bools = _ARMS & (behind > 0.04) & in_line.all(axis=-1)
+    away[:, :5] = (outwards @ sight_line[..., None])[..., 0] > (0.3, 0.2, 0.2, 0.55, 0.55)
+    return away

@@ -1,0 +1,78 @@
+"""A stock of poses to draw crowds from, mixed as often as they occur in photos."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from crowdmesh.arrays import Ints
+from crowdmesh.body.articulation import ANGLE_COUNT, ARM, HEAD, SIDE_ANGLES, articulation, mirrored
+from crowdmesh.body.model import BodyModel
+from crowdmesh.simulation.mocap import mocap_poses
+from crowdmesh.simulation.poses import ACTIVITIES, Activity, Poses
+from crowdmesh.simulation.recipes import recipe_poses
+
+_SHARES: dict[Activity, float] = {
+    "stand": 0.27, "walk": 0.23, "run": 0.04, "jump": 0.025, "sit": 0.14, "sit_floor": 0.035, "crouch": 0.035,
+    "cycle": 0.02, "lie": 0.01, "other": 0.195,
+}  # fmt: skip
+_RECIPE_POSES = 6000
+"""For each activity."""
+
+
+@dataclass(frozen=True)
+class Repertoire:
+    model: BodyModel
+    poses: Poses
+    """Sorted by activity."""
+
+    @classmethod
+    def build(cls, model: BodyModel, mocap: Iterable[Path], rng: np.random.Generator) -> Self:
+        """From recipes, and from any BVH files."""
+        joints = articulation(model)
+        parts = [mocap_poses(path, joints) for path in mocap]
+        captured = np.bincount(
+            np.concatenate([np.zeros(0, int), *(part.activity for part in parts)]), minlength=len(ACTIVITIES)
+        )
+        for activity, count in zip(ACTIVITIES, captured, strict=True):
+            # Captured strides and leaps are truer than a recipe's.
+            wanted = count // 5 + 200 if count and activity in ("walk", "run", "jump") else _RECIPE_POSES
+            parts.append(recipe_poses(activity, wanted * (3 if activity in ("stand", "sit") else 1), joints, rng))
+        poses = Poses.concatenate(parts)
+        return cls(model, poses[np.argsort(poses.activity, kind="stable")])
+
+    def draw(self, crowd: Ints, group: Ints, rng: np.random.Generator) -> Poses:
+        """A pose for each person. A group mostly shares its activity, and some groups move in step."""
+        people, groups = len(group), int(group[-1]) + 1
+
+        def activities(count: int) -> Ints:
+            return rng.choice(len(ACTIVITIES), size=count, p=[_SHARES[name] for name in ACTIVITIES])
+
+        activity = np.where(
+            (rng.random(groups) < 0.6)[group], activities(int(crowd[-1]) + 1)[crowd], activities(groups)[group]
+        )
+        activity = np.where(rng.random(people) < 0.88, activity, activities(people))
+        in_step = (rng.random(groups) < 0.35)[group]
+        rows = self._rows(activity, np.where(in_step, rng.random(groups)[group], rng.random(people)), rng)
+        poses = self.poses[rows]
+        angles = poses.angles + rng.normal(0, 0.03, (people, ANGLE_COUNT))
+        angles[:, HEAD] += rng.normal(size=(people, 3)) * (0.1, 0.2, 0.05)
+
+        # People on their feet do with their arms what other standing people do.
+        donors = self.poses.angles[self._rows(np.full(people, ACTIVITIES.index("stand")), rng.random(people), rng)]
+        borrows = (activity <= ACTIVITIES.index("walk")) & ~in_step & (rng.random(people) < 0.35)
+        for side in SIDE_ANGLES.values():
+            taken = borrows & (rng.random(people) < 0.75)
+            angles[:, side][taken, ARM] = donors[:, side][taken, ARM]
+        root, flip = poses.root, np.where(in_step, rng.random(groups)[group], rng.random(people)) < 0.5
+        root[flip], angles[flip] = mirrored(root[flip], angles[flip])
+        return Poses(root, articulation(self.model).limited(angles), poses.lift, activity)
+
+    def _rows(self, activity: Ints, fraction: np.ndarray, rng: np.random.Generator) -> Ints:
+        start, end = np.searchsorted(self.poses.activity, [activity, activity + 1])
+        rows: Ints = np.clip(
+            (start + fraction * (end - start) + rng.normal(0, 3, len(start))).astype(int), start, end - 1
+        )
+        return rows

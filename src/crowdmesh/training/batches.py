@@ -1,0 +1,44 @@
+"""What the network learns from."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from crowdmesh.arrays import Pixels
+from crowdmesh.scene.records import Observations
+from crowdmesh.simulation.crowds import Crowds, random_crowds
+from crowdmesh.simulation.observing import is_detectable, observe_crowds, sight
+from crowdmesh.simulation.repertoire import Repertoire
+
+
+@dataclass(frozen=True)
+class Batch:
+    truth: Crowds
+    """With at most 11 people in a crowd."""
+    observations: Observations
+    """In the pixels of `PLANE_CAMERA`."""
+    crops: Pixels | None = None
+    """(N, H, W, 3), for the image path."""
+
+
+Source: TypeAlias = Callable[[int, np.random.Generator], Batch]
+"""Draws about so many crowds."""
+
+
+def simulated(repertoire: Repertoire) -> Source:
+    def draw(crowds: int, rng: np.random.Generator) -> Batch:
+        truth = random_crowds(crowds, repertoire, rng)
+        sightings = sight(truth, rng)
+        found = is_detectable(sightings)
+        truth, sightings = truth[found], sightings[found]
+        return Batch(truth, observe_crowds(truth, sightings, rng))
+
+    return draw
+
+
+def mixed(sources: Sequence[Source], weights: Sequence[float]) -> Source:
+    """Each batch comes from one source, chosen by weight."""
+    shares = np.array(weights) / sum(weights)
+    return lambda crowds, rng: sources[rng.choice(len(sources), p=shares)](crowds, rng)

@@ -1,0 +1,151 @@
+"""The training loop: AdamW, seeded, resumable, on the CPU, one GPU or several through torchrun."""
+
+import json
+import math
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, distributed
+
+from crowdmesh.body.model import BodyModel
+from crowdmesh.errors import CrowdmeshError
+from crowdmesh.relation.architecture import Architecture, Network, save_network
+from crowdmesh.relation.hypergraph import Neighbours
+from crowdmesh.relation.network import predict
+from crowdmesh.relation.views import view_people
+from crowdmesh.simulation.observing import PLANE_CAMERA, crowd_mates
+from crowdmesh.training.batches import Batch, Source
+from crowdmesh.training.checkpoints import History, load_checkpoint, save_checkpoint
+from crowdmesh.training.losses import LOSS_WEIGHTS, supervised_losses
+
+WEIGHTS_FILE, CHECKPOINT_FILE = "weights.safetensors", "checkpoint.safetensors"
+_LOG_STEPS = 50
+_CHECKPOINT_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Settings:
+    architecture: Architecture = field(default_factory=Architecture)
+    steps: int = 30_000
+    crowds: int = 64
+    """In each step of each process."""
+    learning_rate: float = 1.5e-3
+    seed: int = 0
+    data: str = ""
+    """Describes the source, so that a run is not resumed on another."""
+
+
+def initial_weights(architecture: Architecture, rng: np.random.Generator) -> dict[str, np.ndarray]:
+    weights = {}
+    for layer, (inputs, outputs) in architecture.layers().items():
+        gain = 0.05 if layer == "output" else 0.3 if layer.endswith(".out") else 1.0
+        weights[f"{layer}.weight"] = rng.normal(0, gain / inputs**0.5, (inputs, outputs))
+        weights[f"{layer}.bias"] = np.zeros(outputs)
+    return weights
+
+
+def trainable(weights: dict[str, np.ndarray], device: torch.device) -> dict[str, Tensor]:
+    return {
+        name: torch.tensor(values, dtype=torch.float32, device=device, requires_grad=True)
+        for name, values in weights.items()
+    }
+
+
+def batch_losses(network: Network, batch: Batch, model: BodyModel) -> dict[str, Tensor]:
+    device = network.weights["input.bias"].device
+    views = view_people(batch.observations, PLANE_CAMERA, batch.truth.frame)
+    neighbours = Neighbours(*(torch.as_tensor(part, device=device) for part in crowd_mates(batch.truth.crowd)))
+    return supervised_losses(predict(network, views, neighbours), views, neighbours, batch.truth, model)
+
+
+def train(
+    source: Source,
+    model: BodyModel,
+    settings: Settings,
+    folder: Path,
+    start: Network | None = None,
+    device: str = "auto",
+    on_step: Callable[[int, History], None] = lambda step, history: None,
+) -> History:
+    """Train into `folder`, going on from its checkpoint if it has one. A resumed run equals an unbroken one."""
+    with _processes(device) as (rank, place):
+        first = start.weights if start else initial_weights(settings.architecture, np.random.default_rng(settings.seed))
+        network = Network(settings.architecture, trainable(first, place))
+        parameters = list(network.weights.values())
+        optimiser = torch.optim.AdamW(parameters, betas=(0.9, 0.98), weight_decay=0.03, fused=True)
+        description = json.dumps(asdict(settings))
+        done, history = load_checkpoint(folder / CHECKPOINT_FILE, description, network.weights, optimiser)
+        recent: list[dict[str, float]] = []
+        saved_at = time.monotonic()
+
+        for step in range(done + 1, settings.steps + 1):
+            losses = batch_losses(
+                network, source(settings.crowds, np.random.default_rng([settings.seed, rank, step])), model
+            )
+            losses["total"] = torch.stack([LOSS_WEIGHTS[name] * loss for name, loss in losses.items()]).sum()
+            optimiser.zero_grad()
+            torch.autograd.backward(losses["total"])
+            _average_gradients(parameters)
+            if not torch.nn.utils.clip_grad_norm_(parameters, 3.0, foreach=True).isfinite():
+                raise CrowdmeshError(f"training diverged at step {step}; try a lower learning rate")
+            optimiser.param_groups[0]["lr"] = settings.learning_rate * _schedule(step, settings.steps)
+            optimiser.step()
+
+            recent.append({name: loss.item() for name, loss in losses.items()})
+            if step % _LOG_STEPS == 0 or step == settings.steps:
+                history.append(
+                    {"step": step} | {name: float(np.mean([row[name] for row in recent])) for name in losses}
+                )
+                recent.clear()
+                if rank == 0 and (step == settings.steps or time.monotonic() - saved_at > _CHECKPOINT_SECONDS):
+                    weights = {name: values.detach().cpu().numpy() for name, values in network.weights.items()}
+                    save_network(
+                        Network(settings.architecture, weights, {"settings": description}), folder / WEIGHTS_FILE
+                    )
+                    save_checkpoint(folder / CHECKPOINT_FILE, description, network.weights, optimiser, history)
+                    saved_at = time.monotonic()
+            if rank == 0:
+                on_step(step, history)
+    return history
+
+
+def _schedule(step: int, steps: int) -> float:
+    """A short rise, a plateau, and a straight fall over the last 70%."""
+    return min(step / math.ceil(min(200, steps / 10)), 1.0, (steps + 1 - step) / (0.7 * steps))
+
+
+def choose_device(device: str) -> torch.device:
+    if device == "auto":
+        device = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if torch.cuda.is_available() else "cpu"
+    elif device.startswith("cuda") and not torch.cuda.is_available():
+        raise CrowdmeshError("this PyTorch finds no CUDA device")
+    return torch.device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if device == "cuda" else device)
+
+
+@contextmanager
+def _processes(device: str) -> Iterator[tuple[int, torch.device]]:
+    """This process's rank and device, joined to the others if torchrun started it."""
+    place = choose_device(device)
+    if not distributed.is_torchelastic_launched():
+        yield 0, place
+        return
+    distributed.init_process_group("nccl" if place.type == "cuda" else "gloo")
+    try:
+        yield distributed.get_rank(), place
+    finally:
+        distributed.destroy_process_group()
+
+
+def _average_gradients(parameters: list[Tensor]) -> None:
+    if distributed.is_initialized():
+        gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]
+        joined = torch.cat([gradient.flatten() for gradient in gradients]) / distributed.get_world_size()
+        distributed.all_reduce(joined)
+        for gradient, mean in zip(gradients, torch.split(joined, [g.numel() for g in gradients]), strict=True):
+            gradient.copy_(mean.view_as(gradient))
