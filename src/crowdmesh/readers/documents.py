@@ -21,6 +21,7 @@ _LARGEST_NUMBER = 1e9
 @contextmanager
 def reading(path: Path, form: str, *faults: type[Exception]) -> Iterator[None]:
     """Turn what goes wrong in parsing `path` as `form` into an `InputError`. `faults` are the parser's own errors."""
+    faults = (ValueError, RecursionError, *faults)
     try:
         require_bytes(path.stat().st_size, path)
         yield
@@ -28,7 +29,7 @@ def reading(path: Path, form: str, *faults: type[Exception]) -> Iterator[None]:
         raise
     except OSError as error:
         raise InputError(path, error.strerror or f"not valid {form}: {error}") from error
-    except (ValueError, RecursionError, *faults) as error:
+    except faults as error:
         raise InputError(path, f"not valid {form}: {' '.join(str(error).split())}") from error
 
 
@@ -71,3 +72,20 @@ def numbers(value: Any, field: str, source: object) -> Floats:
         at = tuple(np.argwhere(~usable(array))[0])
         raise InputError(source, f"{field}{''.join(f'[{i}]' for i in at)} is {array[at]}, not a usable number")
     return array
+
+
+def shaped(value: Any, field: str, shape: tuple[int | str, ...], source: object) -> Floats:
+    """`value` as finite numbers of this shape, where a letter stands for any length."""
+    array = numbers(value, field, source)
+    fixed = [want == got for want, got in zip(shape, array.shape, strict=False) if isinstance(want, int)]
+    if array.ndim != len(shape) or not all(fixed):
+        raise InputError(source, f"{field} has the shape {array.shape}, not ({', '.join(map(str, shape))})")
+    return array
+
+
+def require_metres(heights: Floats, field: str, source: object) -> None:
+    """Refuse people whose typical height is no height in metres."""
+    typical = np.median(heights) if len(heights) else 1.0
+    if not 0.2 < typical < 5:
+        guess = " (millimetres?)" if 500 < typical < 5000 else " (centimetres?)" if 50 < typical <= 500 else ""
+        raise InputError(source, f"{field} must be in metres, but people are about {typical:.4g} tall{guess}")

@@ -212,7 +212,7 @@ def _coco_records(coco: _Coco, path: Path, list_name: str) -> list[ImageRecord]:
         key: (image.width, image.height) if image.width and image.height else None for key, image in images.items()
     }
     image_sizes = np.array([sizes[str(person.image_id)] or (np.inf, np.inf) for person in people]).reshape(-1, 2)
-    outside = (triples[..., :2] > image_sizes[:, None]).any(axis=-1)
+    outside = (triples[..., :2] > image_sizes[:, None]).max(axis=-1)
     if outside.sum() > 0.75 * np.count_nonzero(triples[..., 2]):
         raise keypoints.error(
             int(outside.any(axis=1).argmax()), "lies outside the image's width and height, as most do"

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -118,7 +119,7 @@ def _made_from_keypoints(boxes: Floats, triples: Floats, image_sizes: Floats) ->
     at_border = np.hstack([boxes[:, :2] <= 1, boxes[:, 2:] >= image_sizes - 1])
     # Each edge is tried against every keypoint, since a box may be around the confident ones alone.
     gaps = np.abs(np.tile(triples[..., :2], 2) - boxes[:, None])
-    on_keypoint = ((gaps <= rounding[..., None]) & seen[..., None]).any(axis=1)
+    on_keypoint: Any = ((gaps <= rounding[..., None]) & seen[..., None]).any(axis=1)
     offset = boxes - _extent(triples)
     centred = np.abs(offset[:, :2] + offset[:, 2:]) <= rounding
     clipped = at_border[:, :2] | at_border[:, 2:]

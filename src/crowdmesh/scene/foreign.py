@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
+
 from crowdmesh.arrays import Floats, Ints
 from crowdmesh.body.skeleton import COCO_KEYPOINTS, JOINTS, SIDES
 
@@ -33,6 +35,17 @@ JOINT_ORDERS: dict[str, tuple[str, ...]] = {
 
 LIMB_JOINTS = COCO_KEYPOINTS[5:]
 """The 12 joints that every order has: shoulders, elbows, wrists, hips, knees and ankles."""
+
+_SHOULDER_TO_ANKLE_PER_HEIGHT = 0.78
+
+
+def height_from_limbs(limbs: Floats) -> Floats:
+    """Rough standing heights (...) from `LIMB_JOINTS` (..., 12, 3), along the torso and the legs."""
+    shoulders, _, _, hips, knees, ankles = (limbs[..., i : i + 2, :] for i in range(0, len(LIMB_JOINTS), 2))
+    torso = np.linalg.norm((shoulders - hips).mean(axis=-2), axis=-1)
+    legs = np.linalg.norm(hips - knees, axis=-1) + np.linalg.norm(knees - ankles, axis=-1)
+    height: Floats = (torso + legs.mean(axis=-1)) / _SHOULDER_TO_ANKLE_PER_HEIGHT
+    return height
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,67 @@
+"""Scoring a folder of results against a data set on disk."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path, PurePosixPath
+from typing import Literal
+
+from crowdmesh.errors import InputError
+from crowdmesh.evaluation.published import read_3dpw, read_jta, read_mupots, read_panoptic
+from crowdmesh.evaluation.scoring import score_frames
+from crowdmesh.evaluation.truth import TrueFrame, read_truth
+from crowdmesh.readers.names import portable, shared_folders
+from crowdmesh.scene.storage import read_scene
+
+Layout = Literal["crowdmesh", "mupots", "3dpw", "panoptic", "jta"]
+LAYOUTS: dict[Layout, Callable[[Path], Iterable[TrueFrame]]] = {
+    "crowdmesh": read_truth,
+    "mupots": read_mupots,
+    "3dpw": read_3dpw,
+    "panoptic": read_panoptic,
+    "jta": read_jta,
+}
+
+
+def evaluate(
+    results_folder: str | Path, truth_path: str | Path, layout: Layout = "crowdmesh", every: int = 1
+) -> dict[str, float]:
+    """The figures of the `scene.json` files under `results_folder`, on the truth's frames 0, `every`, 2 `every` …"""
+    results_folder = Path(results_folder)
+    if layout not in LAYOUTS:
+        raise InputError("layout", f"{layout!r} is not one of {', '.join(LAYOUTS)}")
+    if every < 1:
+        raise InputError("every", "must be 1 or more")
+    if not results_folder.is_dir():
+        raise InputError(results_folder, "is not a folder of results")
+    frames = list(LAYOUTS[layout](Path(truth_path)))
+    if not frames:
+        raise InputError(truth_path, "has no labelled frames")
+    files = _result_files(results_folder, [portable(frame.image) for frame in frames])
+    if not any(files):
+        expected = results_folder / portable(frames[0].image).with_suffix("") / "scene.json"
+        raise InputError(results_folder, f"has no result for any frame of {truth_path}, such as {expected}")
+    return score_frames(frames[::every], (read_scene(file) if file else None for file in files[::every]))
+
+
+def _result_files(folder: Path, images: Sequence[PurePosixPath]) -> list[Path | None]:
+    """For each image, the scene in a folder with its name or stem, whose outer folders do not contradict its own."""
+    by_name = defaultdict(list)
+    for index, image in enumerate(images):
+        for name in {image.name, image.stem}:
+            by_name[name].append(index)
+    files: list[Path | None] = [None] * len(images)
+    for file in sorted(folder.rglob("scene.json")):
+        result = portable(file.parent.relative_to(folder).as_posix())
+        fitting = [
+            index
+            for index in by_name.get(result.name, [])
+            if shared_folders(images[index], result) == min(len(images[index].parts), len(result.parts)) - 1
+        ]
+        fitting = [index for index in fitting if images[index].parent == result.parent] or fitting
+        if len(fitting) > 1:
+            raise InputError(file, f"could be the result of {images[fitting[0]]} or of {images[fitting[1]]}")
+        for index in fitting:
+            if files[index]:
+                raise InputError(folder, f"has two results for {images[index]}: {files[index]} and {file}")
+            files[index] = file
+    return files
