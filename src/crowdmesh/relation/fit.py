@@ -1,0 +1,93 @@
+"""Lay each predicted body on its keypoints and box: Gauss-Newton, with the network's doubt as the weights."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crowdmesh.arrays import Floats
+from crowdmesh.body.articulation import ANGLE_COUNT, articulation
+from crowdmesh.body.jacobian import pose_jacobian, shape_jacobian
+from crowdmesh.body.model import BodyModel
+from crowdmesh.body.skeleton import KEYPOINTS
+from crowdmesh.geometry.rotations import rotation_matrix
+from crowdmesh.relation.views import Views, edge_gaps, pelvis_from_place
+from crowdmesh.scene.records import Rows
+
+_STEPS = 3
+_OUTLIER_STDS = 3.0
+_KEYPOINT_TRUST = 1.5
+_LARGEST_STEP = 3.0
+"""In the prior's standard deviations."""
+_NEAREST_DEPTH = 0.1
+_SPLITS = np.cumsum([3, ANGLE_COUNT, 3])
+
+
+@dataclass(frozen=True)
+class Estimate(Rows):
+    """Bodies in their views."""
+
+    root: Floats
+    angles: Floats
+    place: Floats
+    shape: Floats
+
+
+@dataclass(frozen=True)
+class Doubt(Rows):
+    """Standard deviations."""
+
+    prior: Floats
+    """(N, 3 + 30 + 3 + S): of an estimate's root, angles, place and shape."""
+    keypoints: Floats
+    edges: Floats
+
+
+def fit_bodies(prior: Estimate, doubt: Doubt, views: Views, model: BodyModel) -> Estimate:
+    """Minimise a Cauchy loss on the keypoints and edges, plus the squared distance from `prior` in its own doubt."""
+    joints, offset = articulation(model), np.zeros_like(doubt.prior)
+    trust = np.c_[np.repeat(views.seen * _KEYPOINT_TRUST / doubt.keypoints, 2, axis=1), views.edge_seen / doubt.edges]
+
+    def moved(offset: Floats) -> Estimate:
+        turn, angles, place, shape = np.split(offset * doubt.prior, _SPLITS, axis=1)
+        bent = joints.limited(prior.angles + angles)
+        return Estimate(rotation_matrix(turn) @ prior.root, bent, prior.place + place, prior.shape + shape)
+
+    for _ in range(_STEPS):
+        residuals, jacobian = _linearise(moved(offset), views, model)
+        squared = (residuals * trust) ** 2
+        squared[:, :-4] = np.repeat(squared[:, :-4:2] + squared[:, 1:-4:2], 2, axis=1)
+        weights = trust / np.sqrt(1 + squared / _OUTLIER_STDS**2)
+        jacobian *= weights[..., None] * doubt.prior[:, None]
+        gradient = jacobian.mT @ (weights * residuals)[..., None] + offset[..., None]
+        step = np.linalg.solve(jacobian.mT @ jacobian + np.eye(offset.shape[1]), -gradient)[..., 0]
+        offset += step / (np.abs(step).max(axis=1, keepdims=True) / _LARGEST_STEP).clip(1)
+    return moved(offset)
+
+
+def _linearise(estimate: Estimate, views: Views, model: BodyModel) -> tuple[Floats, Floats]:
+    """Residuals (N, 46) in sizes, x and y of each keypoint and then the four edges, and their derivatives."""
+    count, size = len(views), views.size[:, None, None]
+    posed = model.posed(articulation(model).rotations(estimate.root, estimate.angles), estimate.shape)
+    pelvis, outline = pelvis_from_place(estimate.place, views.size)[:, None], posed.outline()
+
+    def depth(points: Floats) -> Floats:
+        return np.maximum(points[..., 2:] + pelvis[..., 2:], _NEAREST_DEPTH)
+
+    def on_plane(points: Floats) -> Floats:
+        plane: Floats = (points + pelvis)[..., :2] / (depth(points) * size)
+        return plane
+
+    # Every residual is the distance of one point from one line of the view's plane.
+    extreme = edge_gaps(views.edges, on_plane(outline)).argmin(axis=-1)
+    twice = np.tile(np.repeat(np.arange(len(KEYPOINTS)), 2), (count, 1))
+    points = np.concatenate([posed.keypoints()[:, twice[0]], outline[np.arange(count)[:, None], extreme]], axis=1)
+    bones = np.c_[model.keypoints.bones[twice], model.outline.bones[extreme]]
+    shapedirs = np.concatenate([model.keypoints.shapedirs[twice], model.outline.shapedirs[extreme]], axis=1)
+    normals = np.concatenate([np.tile(np.eye(2), (count, len(KEYPOINTS), 1)), views.edges[..., :2]], axis=1)
+    along = np.sum(normals * on_plane(points), axis=-1, keepdims=True)
+    residuals = along[..., 0] + np.c_[-views.keypoints.reshape(count, -1), views.edges[..., 2]]
+
+    gradients = np.concatenate([normals / size, -along], axis=-1) / depth(points)
+    by_place = [gradients[..., :2] * np.exp(-estimate.place[:, None, 2:]), -gradients @ pelvis.mT]
+    by_pose = pose_jacobian(posed, estimate.angles, points, bones, gradients)
+    return residuals, np.concatenate([by_pose, *by_place, shape_jacobian(posed, shapedirs, bones, gradients)], axis=-1)

@@ -1,0 +1,118 @@
+"""Observations in, bodies out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+from crowdmesh.arrays import Floats, Ints
+from crowdmesh.body.articulation import articulation
+from crowdmesh.body.model import BodyModel, mannequin
+from crowdmesh.geometry.camera import Camera
+from crowdmesh.geometry.rotations import rotate, rotation_vector
+from crowdmesh.relation.architecture import NEIGHBOURS, Network, shipped_network
+from crowdmesh.relation.fit import Doubt, Estimate, fit_bodies
+from crowdmesh.relation.hypergraph import Hyperedges, Neighbours
+from crowdmesh.relation.layers import sigmoid
+from crowdmesh.relation.network import CHILD_SHARE, Prediction, predict
+from crowdmesh.relation.views import Views, pelvis_from_place, view_people
+from crowdmesh.scene.records import Bodies, BodyCues, Observations
+
+_FIT_CHUNK = 128
+"""People fitted at once: few enough that their Jacobians stay in the processor's cache."""
+_SHAPE_STD = 0.5
+_GROUP_AFFINITY = 0.5
+_GROUP_REACH = 1.2
+"""In standing heights."""
+
+
+@dataclass(frozen=True)
+class Recovery:
+    bodies: Bodies
+    """On their keypoints, at the height that the network guesses."""
+    cues: BodyCues
+    groups: Ints
+    nodes: Floats
+    """(N, D): their cosines are the affinity map."""
+    hyperedges: dict[int, Hyperedges]
+
+
+def recover_bodies(
+    observations: Observations,
+    camera: Camera,
+    network: Network | None = None,
+    appearance: Floats | None = None,
+    model: BodyModel | None = None,
+) -> Recovery:
+    """Predict every person's body with the help of their neighbours, then fit it to what is seen of it."""
+    network, model = network or shipped_network(), model or mannequin()
+    views = view_people(observations, camera)
+    neighbours = nearest_neighbours(views)
+    prediction = predict(network, views, neighbours, appearance)
+    bodies = bodies_in_camera(_fitted(prediction, views, model), prediction.height.astype(float), views, model)
+    cues = BodyCues(
+        up=rotate(views.camera_from_view, prediction.up),
+        up_std=prediction.up_std,
+        contact=sigmoid(prediction.contact_logit),
+        sole_std=prediction.sole_std,
+        size_std=prediction.place_std[:, 2],
+        child_log_odds=prediction.child_logit - np.log(CHILD_SHARE / (1 - CHILD_SHARE)),
+    )
+    groups = _groups(prediction.affinity, neighbours, bodies)
+    return Recovery(bodies, cues, groups, prediction.nodes, prediction.hyperedges)
+
+
+def nearest_neighbours(views: Views) -> Neighbours:
+    """The people nearest in the photo and in apparent size."""
+    count = len(views)
+    if not count:
+        return Neighbours(np.zeros((0, 1), int), np.zeros((0, 1), bool))
+    points = np.c_[views.box_code[:, :2] / np.median(views.size), 2 * np.log(views.size)]
+    # Sorted first, so that ties between equally near people do not go by the order of the input.
+    order = np.lexsort(points.T)
+    rows = order[KDTree(points[order]).query(points, list(range(1, min(NEIGHBOURS, count) + 1)))[1]]
+    own = np.arange(count)[:, None]
+    rows = np.where(rows == own, rows[:, :1], rows)
+    rows[:, :1] = own
+    return Neighbours(rows, np.ones(rows.shape, bool))
+
+
+def bodies_in_camera(estimate: Estimate, heights: Floats, views: Views, model: BodyModel) -> Bodies:
+    pose = articulation(model).rotation_vectors(estimate.angles)
+    pose[:, 0] = rotation_vector(views.camera_from_view @ estimate.root)
+    pelvis = rotate(views.camera_from_view, pelvis_from_place(estimate.place, views.size))
+    return Bodies(pose, estimate.shape, heights, pelvis * heights[:, None])
+
+
+def _fitted(prediction: Prediction, views: Views, model: BodyModel) -> Estimate:
+    angles = articulation(model).limited(prediction.angles)
+    prior = Estimate(*(part.astype(float) for part in (prediction.root, angles, prediction.place, prediction.shape)))
+    spread = np.c_[
+        prediction.root_std, prediction.angle_std, prediction.place_std, np.full(prior.shape.shape, _SHAPE_STD)
+    ]
+    doubt = Doubt(spread, prediction.keypoint_std, prediction.edge_std)
+    chunks = [slice(start, start + _FIT_CHUNK) for start in range(0, len(views), _FIT_CHUNK)]
+    return Estimate.concatenate(
+        [fit_bodies(prior[rows], doubt[rows], views[rows], model) for rows in chunks] or [prior]
+    )
+
+
+def _groups(affinity: Floats, neighbours: Neighbours, bodies: Bodies) -> Ints:
+    """Chains of people who are alike and within reach of each other, numbered from the left."""
+    count = len(bodies)
+    if not count:
+        return np.zeros(0, int)
+    pelvis = bodies.pelvis
+    apart, distance = pelvis[neighbours.rows] - pelvis[:, None], np.linalg.norm(pelvis, axis=1, keepdims=True)
+    deeper = rotate(apart, pelvis / distance)
+    # Before placement, depth is known to a tenth or so.
+    gap = np.sum(apart**2, axis=-1) - deeper**2 + (abs(deeper) - 0.1 * distance).clip(0) ** 2
+    person, column = np.nonzero((affinity > _GROUP_AFFINITY) & (gap < (_GROUP_REACH * bodies.height[:, None]) ** 2))
+    links = coo_array((np.ones(len(person)), (person, neighbours.rows[person, column])), shape=(count, count))
+    group_count, labels = connected_components(links, directed=False)
+    leftmost = np.full(group_count, np.inf)
+    np.minimum.at(leftmost, labels, pelvis[:, 0] / pelvis[:, 2])
+    numbers: Ints = leftmost.argsort().argsort()[labels]
+    return numbers
