@@ -16,6 +16,8 @@ from crowdmesh.render.raster import WIDEST_DISTORTED, Orthographic, View
 from crowdmesh.scene.records import Bodies
 
 CUBE = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
+EMPTY_SCENE: Floats = CUBE * (2, 3, 1) + (0, 3, 1)
+"""Corners of the space in front of the camera that is shown when nobody is found, in the world frame."""
 _REACH = 0.9  # From the pelvis to a raised hand, in standing heights.
 _FACES_PER_BATCH = 50_000
 
@@ -58,14 +60,16 @@ def pixel_boxes(view: View, points: Floats) -> Floats:
             plane = plane.clip(-WIDEST_DISTORTED, WIDEST_DISTORTED)
         boxes = box_around(view.project(np.concatenate([plane, np.ones_like(plane[..., :1])], axis=-1)))
         boxes[points[..., 2].max(axis=1) <= 0] = -1
-    return (np.floor(boxes) + np.array([0, 0, 1, 1])).clip(0, [view.width, view.height] * 2)
+    whole: Floats = (np.floor(boxes) + np.array([0, 0, 1, 1])).clip(0, [view.width, view.height] * 2)
+    return whole
 
 
 def pixels_per_metre(view: View, points: Floats) -> Floats:
     """The picture's scale (N,) at points (N, 3)."""
     if isinstance(view, Orthographic):
         return np.full(len(points), view.pixels_per_metre)
-    return view.fy / points[:, 2].clip(0.1)
+    scale: Floats = view.fy / points[:, 2].clip(0.1)
+    return scale
 
 
 def moved(bodies: Bodies, matrix: Floats) -> Bodies:

@@ -19,7 +19,7 @@ _SHADOW_MARGIN = 14
 _SHADOW_STROKES = [
     ([JOINTS.index(name) for name in names.split()], width)
     for names, width in [
-        ("left_foot left_ankle left_knee left_hip right_hip right_knee right_ankle right_foot", 4),
+        ("left_foot left_ankle left_knee left_hip right_hip right_knee right_ankle right_foot", 5),
         ("left_hand left_elbow left_shoulder right_shoulder right_elbow right_hand", 2),
         ("pelvis spine3", 9),
         ("neck head", 6),
@@ -53,14 +53,14 @@ def see_floor(camera: Camera, world_from_camera: Floats) -> Floor:
 def footprint(coordinate: Floats) -> Floats:
     """How much a coordinate (H, W) changes across each pixel."""
     across, down = (cv2.Sobel(coordinate, -1, *axis, ksize=1, scale=0.5) for axis in ((1, 0), (0, 1)))
-    return np.abs(across) + np.abs(down) + 1e-6
+    return np.asarray(np.abs(across) + np.abs(down) + 1e-6)
 
 
 def grid_lines(coordinate: Floats, blur: Floats, width: Floats | float) -> Floats:
     """How much of each pixel is on a line at a whole value of `coordinate`. Lines fade before they crowd."""
     distance = np.abs(coordinate - np.rint(coordinate))
-    cover: Floats = np.minimum((width / 2 - distance) / blur + 0.5, width / blur).clip(0, 1)
-    return cover * (1.3 - 4 * blur).clip(0, 1)
+    cover = np.minimum((width / 2 - distance) / blur + 0.5, width / blur).clip(0, 1)
+    return np.asarray(cover * (1.3 - 4 * blur).clip(0, 1))
 
 
 def sample(texture: Floats, x: Floats, y: Floats, border: int = cv2.BORDER_CONSTANT) -> Floats:
@@ -105,8 +105,8 @@ def _shadow_patch(size: Ints, cast: Floats, under: Floats, touch: Floats, softne
     for chain, width in _SHADOW_STROKES:
         cv2.polylines(sun, [np.rint(cast[chain] * 16).astype(np.int32)], False, 0.7, width, shift=4)
     for joint in np.argsort(touch)[-6:]:
-        cv2.circle(contact, np.rint(under[joint]).astype(int).tolist(), 4, float(touch[joint]), -1)
-    lit = (1 - cv2.GaussianBlur(sun, (0, 0), softness)) * (1 - cv2.GaussianBlur(contact, (0, 0), 2.5))
+        cv2.circle(contact, np.rint(under[joint]).astype(int).tolist(), 3, float(touch[joint]), -1)
+    lit = (1 - cv2.GaussianBlur(sun, (0, 0), softness)) * (1 - cv2.GaussianBlur(contact, (0, 0), 2))
     return np.asarray(1 - lit)
 
 

@@ -3,7 +3,6 @@
 import numpy as np
 
 from crowdmesh.arrays import Pixels
-from crowdmesh.geometry.camera import Camera
 from crowdmesh.render.crowd import pixel_boxes
 from crowdmesh.render.palette import person_colours
 from crowdmesh.render.shading import draw_bodies
@@ -14,16 +13,17 @@ from crowdmesh.scene.reconstruction import Reconstruction
 _OPACITY = 0.92
 _LONGEST_SIDE_WITHOUT_PHOTO = 1600
 _MOST_NUMBERED = 60
+_BADGE_SHIFTS = np.array([(0, 0), (0.6, 0), (-0.6, 0), (0, -1), (1.5, 0.5), (-1.5, 0.5)])
 
 
-def draw_overlay(reconstruction: Reconstruction, pixels: Pixels | None) -> Pixels:
-    """Numbered bodies on `pixels` (H, W, 3), the upright photo at any size; on a gridded ground if there is none."""
+def draw_overlay(reconstruction: Reconstruction, pixels: Pixels | None, numbered: bool = True) -> Pixels:
+    """The bodies on `pixels` (H, W, 3), the upright photo at any size; on a gridded ground if there is none."""
     bodies = reconstruction.bodies
     backdrop = _stand_in(reconstruction) if pixels is None else pixels
-    camera = camera_of(reconstruction, backdrop)
+    camera = reconstruction.camera.resized(backdrop.shape[1], backdrop.shape[0])
     colours = person_colours(len(bodies))
     drawn = draw_bodies(backdrop, bodies, colours, camera, 1 if pixels is None else _OPACITY)
-    if not 0 < len(bodies) <= _MOST_NUMBERED:
+    if not (numbered and 0 < len(bodies) <= _MOST_NUMBERED):
         return drawn
 
     boxes = pixel_boxes(camera, bodies.outline())
@@ -31,19 +31,8 @@ def draw_overlay(reconstruction: Reconstruction, pixels: Pixels | None) -> Pixel
     heads = camera.project(bodies.keypoints()[:, 3:5].mean(axis=1))
     above = np.stack([heads[:, 0], np.maximum(boxes[:, 1] - 0.7 * size, size / 2)], axis=-1)
     sheet = Sheet.of(drawn)
-    place_badges(
-        sheet,
-        size,
-        above[:, None] + size * np.array([[0, 0], [0.6, 0], [-0.6, 0], [0, -1]]),
-        colours,
-        drawn.shape[1::-1],
-    )
+    place_badges(sheet, size, above[:, None] + size * _BADGE_SHIFTS, colours, heads)
     return sheet.pixels()
-
-
-def camera_of(reconstruction: Reconstruction, pixels: Pixels) -> Camera:
-    """The camera of a resized copy of the photo."""
-    return reconstruction.camera.resized(pixels.shape[1], pixels.shape[0])
 
 
 def _stand_in(reconstruction: Reconstruction) -> Pixels:

@@ -11,12 +11,14 @@ def hex_colours(codes: str) -> Pixels:
 
 
 _FIRST = hex_colours("4f9cf0 ff8a5c 46c99b ffc94d b085f5 f7749f 3ec6de a5d150 e8605a 7c85ee d9a273 e08ae0")
-_GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
+_BY_HUE = _FIRST[[0, 9, 4, 11, 5, 8, 1, 3, 7, 2, 6]]
+_GOLDEN_RATIO = (np.sqrt(5) - 1) / 2
 
 
 def person_colours(count: int) -> Pixels:
     """sRGB colours (count, 3). A person's colour depends on their index alone, and neighbours in the order differ."""
-    index = np.arange(max(count - len(_FIRST), 0))[:, None]
-    lightness = 172 + 14 * np.cos(index * 1.1)
-    rest = lightness + 68 * np.cos(index * _GOLDEN_ANGLE + 2.7 - np.arange(3) * 2 * np.pi / 3)
+    index = np.arange(max(count - len(_FIRST), 0))
+    knots = np.arange(len(_BY_HUE)) / len(_BY_HUE)
+    hues = np.stack([np.interp(index * _GOLDEN_RATIO + 0.04, knots, part, period=1) for part in _BY_HUE.T], axis=-1)
+    rest = hues + (255 - hues) * 0.16 * (index[:, None] % 3)
     return np.concatenate([_FIRST, rest.astype(np.uint8)])[:count]

@@ -3,38 +3,54 @@
 import numpy as np
 
 from crowdmesh.arrays import Pixels
-from crowdmesh.render.panels import ABOVE, SIDE, Panel, Survey, draw_above, draw_locator, draw_side
+from crowdmesh.render.panels import CROWD, draw_above, draw_locator, draw_side
 from crowdmesh.render.sheet import MUTED, RULE, Sheet, round_step
+from crowdmesh.render.survey import Panel, Survey
+from crowdmesh.render.view import draw_view
 from crowdmesh.scene.reconstruction import SUPPORTS, Reconstruction
 
 _PAGE = (1360, 1136)
 _LEFT, _COLUMN, _RIGHT = 64, 976, 1332
 _ABOVE_TOP, _ABOVE_SIZE = 56, (880, 660)
 _SIDE_TOP, _SIDE_SIZE = 788, (_RIGHT - _LEFT, 290)
-_LOCATOR_HEIGHT = 220
-_MOST_NUMBERED = 100
-_ROW_HEIGHTS = (19, 30)
+_TITLE_HEIGHT = 46
+_LOCATOR_HEIGHT = 180
+_VIEW_HEIGHTS = (170, 356)
+_FIRST_ROW = _ABOVE_TOP + 28
+_ROW_HEIGHTS = (19, 27)
 
 
 def draw_plan(reconstruction: Reconstruction) -> Pixels:
     """People are numbered from 0, in the order of `scene.json`."""
     survey, page = Survey.of(reconstruction), Sheet.blank(*_PAGE)
-    above, side = Panel.framing(survey, ABOVE, _ABOVE_SIZE), Panel.framing(survey, SIDE, _SIDE_SIZE)
-    count, table_bottom = len(survey.bodies), _ABOVE_TOP + _ABOVE_SIZE[1]
+    above, side = Panel.above(survey, _ABOVE_SIZE), Panel.side(survey, _SIDE_SIZE)
+    count, bottom = len(survey.bodies), _ABOVE_TOP + _ABOVE_SIZE[1]
     if not above.holds(survey.eye):
-        top = table_bottom - _LOCATOR_HEIGHT
-        page.text((_COLUMN, top - 18), "Seen whole", 19)
-        page.paste(draw_locator(survey, above, (_RIGHT - _COLUMN, _LOCATOR_HEIGHT)), _COLUMN, top)
-        page.frame((_COLUMN, top, _RIGHT - 1, table_bottom - 1), RULE)
-        table_bottom = top - 44
-    listed = _table(page, reconstruction, survey, table_bottom)
-    numbered = count if count <= _MOST_NUMBERED else listed
+        bottom = _inset(
+            page, draw_locator(survey, above, (_RIGHT - _COLUMN, _LOCATOR_HEIGHT)), bottom, "With the camera"
+        )
+    spare = bottom - _TITLE_HEIGHT - _FIRST_ROW - count * _ROW_HEIGHTS[1]
+    if count and spare >= _VIEW_HEIGHTS[0]:
+        bottom = _inset(
+            page, draw_view(reconstruction, (_RIGHT - _COLUMN, min(spare, _VIEW_HEIGHTS[1]))), bottom, "At an angle"
+        )
+    listed = _table(page, reconstruction, survey, bottom)
+    numbered = count if count <= CROWD else listed
     _mount(page, above, draw_above(survey, above, numbered), _ABOVE_TOP, "From above")
     _mount(page, side, draw_side(survey, side, numbered), _SIDE_TOP, "From the side")
 
     page.text((_LEFT, _PAGE[1] - 18), _about_camera(reconstruction), 13, MUTED)
     page.text((_RIGHT, _PAGE[1] - 18), "Bars and ± are one standard deviation.", 13, MUTED, "rm")
     return page.pixels()
+
+
+def _inset(page: Sheet, pixels: Pixels, bottom: int, title: str) -> int:
+    """Stand a picture on `bottom` in the right column, and return where the room above it ends."""
+    top = bottom - len(pixels)
+    page.text((_COLUMN, top - 18), title, 19)
+    page.paste(pixels, _COLUMN, top)
+    page.frame((_COLUMN, top, _RIGHT - 1, bottom - 1), RULE)
+    return top - _TITLE_HEIGHT
 
 
 def _mount(page: Sheet, panel: Panel, pixels: Pixels, top: int, title: str) -> None:
@@ -50,7 +66,7 @@ def _mount(page: Sheet, panel: Panel, pixels: Pixels, top: int, title: str) -> N
 
 def _table(page: Sheet, scene: Reconstruction, survey: Survey, bottom: int) -> int:
     """List as many people as fit above `bottom`, and return how many that is."""
-    count, places, top = len(scene.bodies), scene.places, _ABOVE_TOP + 28
+    count, places, top = len(scene.bodies), scene.places, _FIRST_ROW
     page.text((_COLUMN, _ABOVE_TOP - 18), {0: "Nobody found", 1: "1 person"}.get(count, f"{count:,} people"), 19)
     page.line([(_COLUMN, _ABOVE_TOP), (_RIGHT, _ABOVE_TOP)], RULE)
     height_x, distance_x = _COLUMN + 76, _COLUMN + 206

@@ -9,10 +9,11 @@ from crowdmesh.render.raster import AnyView, DepthBuffer, Orthographic, View, ve
 from crowdmesh.scene.records import Bodies
 
 _KEY_LIGHT = unit(np.array([-0.5, -0.62, -0.6]))
-_SHADE_TINT = np.array([0.40, 0.41, 0.52])
+_SHADE_TINT = np.array([0.47, 0.45, 0.54])
 _FINE_ABOVE_SAMPLES = 160
 _MOST_SUPERSAMPLED_PIXELS = 400_000
 _CONTOUR_STEP_METRES = 0.07
+_WIDEST_CONTOUR_METRES = 0.025
 
 
 def draw_bodies(pixels: Pixels, bodies: Bodies, colours: Pixels, view: AnyView, opacity: float = 1.0) -> Pixels:
@@ -56,13 +57,13 @@ def _layer(bodies: Bodies, colours: Pixels, view: View) -> Pixels:
     depth = buffer.depth.take(inside)
     step = cv2.dilate(buffer.depth, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))).take(inside) - depth
     sample_metres = 1 / view.pixels_per_metre if isinstance(view, Orthographic) else depth / view.fy
-    rim = inside[step > _CONTOUR_STEP_METRES + 6 * sample_metres]
-    layer[rim, :3] = layer[rim, :3] * 0.68
+    rim = inside[(step > _CONTOUR_STEP_METRES + 6 * sample_metres) & (sample_metres < _WIDEST_CONTOUR_METRES)]
+    layer[rim, :3] = layer[rim, :3] * 0.7
     return layer.reshape(view.height, view.width, 4)
 
 
 def _lit(batch: Batch, colours: Pixels, view: View) -> Floats:
-    """Vertex colours (3, N, V) like satin clay: a soft key light, cool shade, a sheen, and a back light at the right."""
+    """Vertex colours (3, N, V) like satin clay: a soft key light, cool shade, a sheen and a back light."""
     normals = vertex_normals(batch.vertices, batch.mesh.faces)
     parallel = np.tile([0.0, 0.0, 1.0], (len(colours), 1))
     to_eye = -(parallel if isinstance(view, Orthographic) else unit(batch.vertices[:, 0]))
@@ -73,7 +74,7 @@ def _lit(batch: Batch, colours: Pixels, view: View) -> Floats:
 
     facing = towards(to_eye).clip(0, 1)
     key = ((towards(_KEY_LIGHT) + 0.3) / 1.3).clip(0)
-    light = 0.76 * key + 0.3 * facing
+    light = 0.8 * key + 0.36 * facing
     back = 0.55 * (1 - facing) ** 2 * normals[0].clip(0)
     sheen = 0.2 * towards(unit(_KEY_LIGHT + to_eye)).clip(0.1) ** 16
     tint, base = (values.astype(np.float32) for values in (_SHADE_TINT[:, None, None], colours.T[..., None]))

@@ -11,8 +11,8 @@ from PIL import Image, ImageDraw, ImageFont
 from crowdmesh.arrays import Floats, Pixels
 
 Colour: TypeAlias = Sequence[int] | Pixels
-Points: TypeAlias = Floats | Sequence[Sequence[float]]
 Point: TypeAlias = Floats | Sequence[float]
+Points: TypeAlias = Floats | Sequence[Point]
 
 WHITE = (255, 255, 255)
 PAPER = (246, 247, 250)
@@ -35,6 +35,10 @@ class Sheet:
     @classmethod
     def of(cls, pixels: Pixels) -> Self:
         return cls(Image.fromarray(pixels))
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self._image.width // self._scale, self._image.height // self._scale
 
     def pixels(self) -> Pixels:
         return np.array(self._image.reduce(self._scale))
@@ -76,7 +80,7 @@ class Sheet:
 
     def _scaled(self, points: Points) -> list[float]:
         # Pillow rounds to 32-bit integers.
-        scaled: list[float] = (np.ravel(points) * self._scale).clip(-1e6, 1e6).tolist()
+        scaled: list[float] = (np.array(points).ravel() * self._scale).clip(-1e6, 1e6).tolist()
         return scaled
 
 
@@ -84,9 +88,14 @@ def badge_size(number: int, size: int) -> tuple[int, int]:
     return round(size * (0.68 + 0.32 * len(str(number)))), size
 
 
-def place_badges(sheet: Sheet, size: int, choices: Floats, colours: Pixels, bounds: tuple[int, int]) -> None:
-    """Number people in order, each at the first of their `choices` (N, K, 2) that is inside `bounds` and still free."""
+def place_badges(sheet: Sheet, size: int, choices: Floats, colours: Pixels, keep_clear: Floats) -> None:
+    """Number people in order, each at the first of their `choices` (N, K, 2) that is on the sheet and still free.
+
+    No badge covers another, or any of the points `keep_clear` (M, 2).
+    """
+    bounds = sheet.size
     taken = np.zeros(bounds, bool)
+    taken[tuple(keep_clear.clip(0, np.subtract(bounds, 1)).astype(int).T)] = True
     for number, centres in enumerate(choices):
         half = np.array(badge_size(number, size)) / 2 - 1
         for centre in centres:

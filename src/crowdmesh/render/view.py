@@ -6,11 +6,11 @@ from crowdmesh.arrays import Floats, Pixels, unit
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.geometry.planes import Ground, transform, up_from_tilt
 from crowdmesh.geometry.rotations import rotation_matrix
-from crowdmesh.render.crowd import CUBE, moved
+from crowdmesh.render.crowd import EMPTY_SCENE, moved
 from crowdmesh.render.floor import coloured, footprint, grid_lines, see_floor, shadows
 from crowdmesh.render.palette import person_colours
 from crowdmesh.render.shading import draw_bodies
-from crowdmesh.render.sheet import MUTED, WHITE, Sheet, round_step
+from crowdmesh.render.sheet import MUTED, Sheet, round_step
 from crowdmesh.scene.reconstruction import Reconstruction
 from crowdmesh.scene.records import Bodies
 
@@ -29,7 +29,7 @@ def draw_view(
     """The scene from above and from the right of where the photo was taken. A negative turn looks from the left."""
     world_from_camera = reconstruction.world_from_camera
     bodies = moved(reconstruction.bodies, world_from_camera)
-    points = bodies.outline().reshape(-1, 3) if len(bodies) else CUBE + np.array([0, 4, 1])
+    points = bodies.outline().reshape(-1, 3) if len(bodies) else EMPTY_SCENE
     points = np.concatenate([points, points * (1, 1, 0)])
     camera = Camera.from_fov(*size, _FOV_DEGREES)
     world_from_eye = _framing(points, camera, np.radians(turn_degrees), np.radians(pitch_degrees))
@@ -40,17 +40,15 @@ def draw_view(
     sheet, colours = Sheet.of(pixels), person_colours(len(bodies))
     for position in transform(world_from_camera, reconstruction.places.position):
         sheet.line(camera.project(transform(eye_from_world, np.stack([position, position * (1, 1, 0)]))), MUTED, 1, 0.6)
-    caption = (
-        f"grid {step:g} m" if reconstruction.ground else f"grid {step:g} m, at the lowest person: no ground was found"
-    )
-    sheet.text((16, size[1] - 18), caption, 13, MUTED)
+    caption = f"grid {step:g} m" if reconstruction.ground else f"grid {step:g} m at the lowest person: no ground"
+    sheet.text((10, size[1] - 14), caption, 13, MUTED)
     return draw_bodies(sheet.pixels(), bodies, colours, camera)
 
 
 def paint_floor(bodies: Bodies, camera: Camera, world_from_camera: Floats) -> tuple[Pixels, float]:
     """A pale ground that fades away from the bodies and bears their shadows; and the metres between its grid lines."""
     floor = see_floor(camera, world_from_camera)
-    places = transform(world_from_camera, bodies.pelvis)[:, :2] if len(bodies) else np.array([[0.0, 4.0]])
+    places = transform(world_from_camera, bodies.pelvis)[:, :2] if len(bodies) else EMPTY_SCENE[:, :2]
     east, north = ((places.min(axis=0) + places.max(axis=0)) / 2).tolist()
     reach_east, reach_north = (0.9 * np.ptp(places, axis=0) + 0.25 * np.ptp(places, axis=0).max() + 4).tolist()
     step = round_step(max(1, max(reach_east, reach_north) / 40))
@@ -58,8 +56,8 @@ def paint_floor(bodies: Bodies, camera: Camera, world_from_camera: Floats) -> tu
     near = np.exp(-(np.minimum(distance_squared, 5) ** 1.5))
     x, y = floor.x / step, floor.y / step
     lines = np.maximum(*(grid_lines(value, blur, 1.3 * blur) for value, blur in ((x, footprint(x)), (y, footprint(y)))))
-    darkness = near * (0.095 + 0.17 * lines) + 0.42 * shadows(bodies, floor, _SUN, softness=2)
-    table = (WHITE * (1 - np.linspace(0, 1, 256)[:, None] * _FLOOR_TINT)).astype(np.uint8)
+    darkness = near * (0.095 + 0.17 * lines) + 0.42 * shadows(bodies, floor, _SUN, softness=1.6)
+    table = 255 - np.arange(256)[:, None] * _FLOOR_TINT
     return coloured(darkness * 255, table), step
 
 
