@@ -7,6 +7,7 @@ from render_scenes import CAMERA, GROUND, standing
 from crowdmesh.geometry.boxes import box_iou
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.geometry.planes import Ground, up_from_tilt
+from crowdmesh.render.raster import window
 from crowdmesh.simulation.pictures import paint_crowd
 
 PLACES = [(-1.2, 4.5, 0), (0.1, 5, 0), (2, 7, 0)]
@@ -36,12 +37,16 @@ def test_people_who_are_hidden_behind_the_camera_or_outside_have_empty_boxes():
     assert set(np.unique(picture.person)) <= {-1, *range(3, 10)}
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_windows_join_without_seams(seed):
-    whole = paint(PLACES, seed=seed)
-    for x, y, width, height in [(0, 0, 121, 70), (121, 70, 119, 90), (0, 135, 60, 25), (150, 0, 90, 12)]:
-        window = replace(CAMERA, width=width, height=height, cx=CAMERA.cx - x, cy=CAMERA.cy - y)
-        tile, part = paint(PLACES, window, seed), np.s_[y : y + height, x : x + width]
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("camera", "places"),
+    [(CAMERA, PLACES), (Camera(240, 160, 12_000.0, 12_000.0, 120.3, 1263.0), [(-1, 200, 0), (0.2, 230, 0)])],
+)
+def test_windows_join_without_seams(camera, places, seed):
+    whole = paint(places, camera, seed)
+    assert whole.boxes[:, 2:].all() and 0.1 < whole.ground.mean() < 0.9
+    for x0, y0, x1, y1 in [(0, 0, 121, 70), (121, 70, 240, 160), (0, 135, 60, 160), (150, 0, 240, 12)]:
+        tile, part = paint(places, window(camera, x0, y0, x1, y1), seed), np.s_[y0:y1, x0:x1]
         np.testing.assert_array_equal(tile.person, whole.person[part])
         np.testing.assert_allclose(tile.depth, whole.depth[part], rtol=1e-4)
         assert np.abs(tile.pixels.astype(int) - whole.pixels[part]).max() <= 2

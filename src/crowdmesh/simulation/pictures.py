@@ -1,5 +1,6 @@
 """Photo-like pictures of simulated crowds, with the truth of every pixel."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -16,9 +17,12 @@ from crowdmesh.scene.records import Bodies
 from crowdmesh.simulation.clothes import choose_looks, surface_colours, thickness
 from crowdmesh.simulation.scenery import paint_scenery
 
-_BORDER = 3  # Pixels painted beyond the frame, so that filters leave no seam between windows.
+_BORDER = 2  # Scenery pixels painted beyond the frame, so that filters leave no seam between windows.
 _FINE_ABOVE_PX = 110
 _LENS_BLUR_PX = 0.6
+# Through so long a lens the scenery has no detail as small as a pixel, and painting it coarsely is much faster.
+_COARSE_ABOVE_FOCAL_PX = 10_000
+_COARSE_STEP = 4
 
 
 @dataclass(frozen=True)
@@ -47,21 +51,31 @@ def paint_crowd(bodies: Bodies, ground: Ground, camera: Camera, rng: np.random.G
     world_from_camera = turn @ ground.world_from_camera
     bearing = rng.normal(0, 1.1)
     sun = turn[:3, :3] @ unit(np.array([np.sin(bearing), -np.cos(bearing), rng.uniform(0.7, 1.8)]))
-    padded = window(camera, -_BORDER, -_BORDER, camera.width + _BORDER, camera.height + _BORDER)
-    floor = see_floor(padded, world_from_camera)
+    step = _COARSE_STEP if camera.fx > _COARSE_ABOVE_FOCAL_PX else 1
+    (x0, x1), (y0, y1) = _padded(camera.cx, camera.width, step), _padded(camera.cy, camera.height, step)
+    padded = window(camera, x0, y0, x1, y1)
+
+    floor = see_floor(padded.resized(padded.width // step, padded.height // step), world_from_camera)
     shadow = shadows(bodies, floor, sun, softness=rng.uniform(0.7, 2))
-    scenery = paint_scenery(floor, shadow, transform(world_from_camera, bodies.pelvis), sun, scenery_rng)
+    scenery = paint_scenery(floor, shadow, transform(world_from_camera, bodies.pelvis), sun, scenery_rng).enlarged(step)
     buffer = DepthBuffer(padded)
     person = _paint_people(scenery.pixels, buffer, bodies, sun @ world_from_camera[:3, :3], ground.normal, looks_rng)
 
-    frame = np.s_[_BORDER:-_BORDER, _BORDER:-_BORDER]
+    frame = np.s_[-y0 : camera.height - y0, -x0 : camera.width - x0]
+    clear = person[frame] < 0
     return Picture(
         pixels=np.ascontiguousarray(cv2.GaussianBlur(scenery.pixels, (3, 3), _LENS_BLUR_PX)[frame]),
         person=person[frame],
-        depth=np.where(person < 0, scenery.depth, buffer.depth)[frame],
-        ground=(scenery.ground & (person < 0))[frame],
+        depth=np.where(clear, scenery.depth[frame], buffer.depth[frame]),
+        ground=scenery.ground[frame] & clear,
         boxes=_visible_boxes(person[frame], len(bodies)),
     )
+
+
+def _padded(centre: float, size: int, step: int) -> tuple[int, int]:
+    """The ends of a range of pixels with a border, in whole steps from the principal point."""
+    start = math.floor(centre) % step - (_BORDER + 1) * step
+    return start, start + (math.ceil((size - start) / step) + _BORDER) * step
 
 
 def _paint_people(

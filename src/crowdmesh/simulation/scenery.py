@@ -24,6 +24,16 @@ class Scenery:
     depth: Floats
     ground: Bools
 
+    def enlarged(self, factor: int) -> "Scenery":
+        if factor == 1:
+            return self
+        size = factor * self.depth.shape[1], factor * self.depth.shape[0]
+        # Inverse depth is linear across a plane.
+        with np.errstate(divide="ignore"):
+            depth = 1 / cv2.resize(1 / self.depth, size)
+        ground = self.ground.repeat(factor, axis=1).repeat(factor, axis=0)
+        return Scenery(np.asarray(cv2.resize(self.pixels, size)), np.asarray(depth), ground)
+
 
 def paint_scenery(floor: Floor, shadow: Floats, positions: Floats, sun: Floats, rng: np.random.Generator) -> Scenery:
     """A square around the camera and `positions` (N, 3), with its sides along the world's axes."""
@@ -76,7 +86,10 @@ def _noise_tile() -> Floats:
 
 
 def _wrapped(values: Floats, size: int) -> Floats:
-    return values - np.floor(values / size) * size
+    wrapped: Floats = values / size
+    wrapped -= np.floor(wrapped)
+    wrapped *= size
+    return wrapped
 
 
 def _ground(floor: Floor, shadow: Floats, rng: np.random.Generator) -> Pixels:
