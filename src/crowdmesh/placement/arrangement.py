@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from crowdmesh.arrays import Floats, Ints, unit
+from crowdmesh.arrays import Bools, Floats, Ints, unit
 from crowdmesh.placement.figures import Figures, dot
 from crowdmesh.placement.posterior import ON_GROUND, Sizes
 
@@ -12,17 +12,17 @@ _NEIGHBOURS = 6
 _BALL_PLACES = np.array([0, 0.4, 0.8, 1.42])
 _BALL_RADII = np.array([0.065, 0.065, 0.065, 0.05, 0.045])
 _SILHOUETTE_GROWTH = 1.3
-# A covered keypoint this sure, relative to the person's surest, says nothing about who is in front.
+# Keypoint models invent hidden limbs, so a covered keypoint this sure, relative to the person's surest, says nothing.
 _NEUTRAL_CONFIDENCE, _LOG_ODDS_PER_KEYPOINT, _MOST_LOG_ODDS = 0.6, 1.5, 4.0
 _FARTHEST_MOVE_STDS = 3.0
 _ROUNDS = 30
-_CARRIED_HEIGHTS, _CARRIER_HEIGHT, _ARM_REACH, _CARRIED_LOG_ODDS = (0.45, 1.35), 1.45, 0.25, 1.0
+_CARRIED_HEIGHTS, _ADULT_HEIGHT, _ARM_REACH, _CARRIED_LOG_ODDS = (0.45, 1.2), 1.45, 0.15, (1.0, 4.0)
 
 
-def arrange(figures: Figures, scale: Floats, sizes: Sizes) -> Floats:
-    """New scales (N,). Whoever's distance is less sure moves more."""
+def arrange(figures: Figures, scale: Floats, sizes: Sizes) -> tuple[Floats, Bools]:
+    """New scales (N,), and who is carried. Whoever's distance is less sure moves more."""
     if len(figures) < 2:
-        return scale
+        return scale, np.zeros(len(figures), bool)
     hips, shoulders = figures.trunk[:, :1], figures.trunk[:, 1:]
     legs = (hips + figures.sole[:, None]) / 2
     balls = np.concatenate([hips + _BALL_PLACES[:, None] * (shoulders - hips), legs], axis=1)
@@ -54,7 +54,7 @@ def arrange(figures: Figures, scale: Floats, sizes: Sizes) -> Floats:
     stays = log_odds + 1e-6 * np.tanh(behind.mean(axis=(1, 2))) >= 0
     front, back, gap = np.where(stays, first, second), np.where(stays, second, first), np.where(stays, recede, approach)
     binding = np.abs(gap) < _FARTHEST_MOVE_STDS * std + 0.1 * (gap < 0)
-    return scale * np.exp(shift + _separate(front[binding], back[binding], gap[binding], variance))
+    return scale * np.exp(shift + _separate(front[binding], back[binding], gap[binding], variance)), shift != 0
 
 
 def _neighbours(*spaces: Floats) -> tuple[Ints, Ints]:
@@ -72,23 +72,29 @@ def _hidden(figures: Figures, people: Ints, rays: Floats, radii: Floats) -> Floa
     covered = (apart_squared < (_SILHOUETTE_GROWTH * radii[:, None]) ** 2).any(axis=2)
     relative = figures.seen / figures.seen.max(axis=1, keepdims=True).clip(1e-6)
     # A keypoint that nobody has, such as the heels in a COCO file, is not hidden.
-    log_odds = _LOG_ODDS_PER_KEYPOINT * (_NEUTRAL_CONFIDENCE - relative) * figures.seen.any(axis=0)
+    log_odds = _LOG_ODDS_PER_KEYPOINT * (_NEUTRAL_CONFIDENCE - relative).clip(0) * figures.seen.any(axis=0)
     return dot(covered * 1.0, log_odds[people])
 
 
 def _carried(
     figures: Figures, sizes: Sizes, ranges: Floats, small: Ints, large: Ints, first_in_front: Floats
 ) -> Floats:
-    """Changes of log scale (N,). A child off the ground, against an adult who is on it, is at that adult's distance."""
+    """Changes of log scale (N,). A child who is against an adult, well above their feet, is at that adult's distance.
+
+    Such a child looks just like an adult farther off, so it takes more evidence if the ground would hold that adult.
+    """
     ratio = ranges[large] / ranges[small]
-    height = sizes.height[small] * ratio
+    height, childlike = sizes.height[small] * ratio, figures.cues.child_log_odds[small]
+    grounded = sizes.support[small] == ON_GROUND
+    evidence = childlike + np.r_[first_in_front, -first_in_front]
     carried = (
-        (sizes.support[small] != ON_GROUND)
-        & (sizes.support[large] == ON_GROUND)
-        & (sizes.height[large] > _CARRIER_HEIGHT)
+        (sizes.support[large] == ON_GROUND)
+        & (sizes.height[large] > _ADULT_HEIGHT)
+        & ((sizes.height[small] > _ADULT_HEIGHT) | ~grounded)
         & (height == height.clip(*_CARRIED_HEIGHTS))
         & ~sizes.measured[small]
-        & (figures.cues.child_log_odds[small] + np.r_[first_in_front, -first_in_front] > _CARRIED_LOG_ODDS)
+        & (childlike > 0)
+        & (evidence > np.where(grounded, _CARRIED_LOG_ODDS[1], _CARRIED_LOG_ODDS[0]))
     )
     carriers = np.bincount(small[carried], minlength=len(figures))
     return np.bincount(small[carried], np.log(ratio[carried]), len(figures)) / carriers.clip(1)

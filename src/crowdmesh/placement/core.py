@@ -33,6 +33,7 @@ AnyBodies = TypeVar("AnyBodies")
 # An assumed lens counts as estimated once its doubt has shrunk by this factor, or it has moved by this many doubts.
 _LEARNED_STD, _LEARNED_SHIFT = 0.9, 0.25
 _LOWEST_ROW = 0.25
+_HUMAN_HEIGHTS = 0.45, 2.3
 
 
 @dataclass(frozen=True)
@@ -104,9 +105,10 @@ def settle(figures: Figures, solution: Solution, size_slack: Floats | float) -> 
     scale = sizes.sole_range / np.linalg.norm(figures.sole, axis=1)
     support, height = sizes.support, sizes.height
     if ground is not None:
-        arranged = arrange(figures, scale, sizes)
+        arranged, carried = arrange(figures, scale, sizes)
         scale, height = arranged, height * (arranged / scale) ** ~sizes.measured
-        support = np.where(figures.feet_seen(solution.camera), support, UNSEEN)
+        support = np.where(carried, ON_RAISED, support)
+    scale = np.where(sizes.measured, scale, scale.clip(*_HUMAN_HEIGHTS))
     slack = np.where(sizes.measured, np.inf, size_slack)
     height = scale * np.exp(np.log(height / scale).clip(-slack, slack))
 
@@ -117,8 +119,9 @@ def settle(figures: Figures, solution: Solution, size_slack: Floats | float) -> 
     if ground is None:
         up, above = figures.cues.up, dot(pelvis - sole, figures.cues.up)
     else:
-        on_plane = (sizes.support == IN_AIR) | (sizes.support == ON_GROUND) & (not solution.stepped)
+        on_plane = (support == IN_AIR) | (support == ON_GROUND) & (not solution.stepped)
         up, above = ground.normal, np.where(on_plane, ground.elevation(pelvis), (pelvis - sole) @ ground.normal)
+        support = np.where(figures.feet_seen(solution.camera), support, UNSEEN)
     position = pelvis - above[:, None] * up
     distance_std = np.linalg.norm(position, axis=1) * sizes.range_log_std
     return height, pelvis, Places(position, distance_std, height * sizes.height_log_std, support)

@@ -11,12 +11,13 @@ from crowdmesh.placement.core import Placed, settle, solve
 from crowdmesh.placement.figures import Figures, dot, lowest, seat
 from crowdmesh.placement.priors import Known
 from crowdmesh.placement.scene_cues import SceneCue
-from crowdmesh.scene.foreign import ForeignBodies
+from crowdmesh.scene.foreign import LIMB_JOINTS, ForeignBodies, height_from_limbs
 from crowdmesh.scene.records import BodyCues
 
-# The mannequin's proportions: ankle to shoulder along the bones, and the ankle above the sole, in standing heights.
-_ANKLE_TO_SHOULDER, _ANKLE_HEIGHT = 0.757, 0.045
+# In standing heights: the ankle above the sole, and ankle to shoulder for someone bent and for someone straight.
+_ANKLE_HEIGHT, _BENT, _STRAIGHT = 0.045, 0.62, 0.75
 _UP_STD, _SOLE_STD, _UNSEEN_SOLE_STD, _SIZE_STD, _CONTACT = np.radians(5), 0.02, 0.15, 0.04, 0.96
+_LEVEL_UP = np.array([0, -1.0, 0])
 _FEWEST_KEYPOINTS = 4
 
 
@@ -58,10 +59,7 @@ def place_joints(
 
 def standing_heights(bodies: ForeignBodies) -> Floats:
     """(N,) in metres, from the lengths of the legs and the trunk."""
-    shoulders, hips, knees, ankles = (_pair(bodies, part) for part in ("shoulder", "hip", "knee", "ankle"))
-    legs = np.linalg.norm(hips - knees, axis=2) + np.linalg.norm(knees - ankles, axis=2)
-    length = legs.mean(axis=1) + np.linalg.norm((shoulders - hips).mean(axis=1), axis=1)
-    return length.clip(1e-6) / _ANKLE_TO_SHOULDER  # type: ignore[no-any-return]
+    return height_from_limbs(bodies.named(*LIMB_JOINTS)).clip(1e-6)
 
 
 def _pair(bodies: ForeignBodies, part: str) -> Floats:
@@ -88,13 +86,13 @@ def _figures(bodies: ForeignBodies, camera: Camera) -> Figures:
     points, ankles = bodies.joints / height, _pair(bodies, "ankle") / height
     trunk = np.stack([_pair(bodies, part).mean(axis=1) for part in ("hip", "shoulder")], axis=1) / height
     spine, legs = trunk[:, 1] - trunk[:, 0], trunk[:, 0] - ankles.mean(axis=1)
-    straightness = (np.linalg.norm(spine + legs, axis=1) / _ANKLE_TO_SHOULDER).clip(0, 1)
-    up = unit(spine + legs * np.interp(straightness, (0.8, 0.95), (0, 1))[:, None] + (0, -1e-9, 0))
+    straightness = np.interp(np.linalg.norm(spine + legs, axis=1), (_BENT, _STRAIGHT), (0, 1))
+    up = unit(spine + legs * straightness[:, None] + 1e-9 * _LEVEL_UP)
     # Whoever points far from everyone else lies or tumbles, and has their lowest point where the others have.
-    usual = unit(up.sum(axis=0) + (0, -1.0, 0))
+    usual = unit(up.sum(axis=0) + _LEVEL_UP)
     upright = dot(up, usual) > 0.7
     up = np.where(upright[:, None], up, usual)
-    up_std = np.where(upright, _UP_STD * np.interp(straightness, (0.8, 0.97), (3, 1)), 1.0)
+    up_std = np.where(upright, _UP_STD * (3 - 2 * straightness), 1.0)
 
     pixels = camera.project(points)
     seen = ((pixels >= 0) & (pixels <= (camera.width, camera.height))).all(axis=2).astype(float)

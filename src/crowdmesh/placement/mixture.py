@@ -19,7 +19,7 @@ from crowdmesh.scene.records import Rows
 
 _AGES = (
     # standing height (m), spread of its logarithm, share among adults or among children
-    (1.70, 0.053, 1.0),
+    (1.70, 0.05, 1.0),
     (1.44, 0.06, 0.3),
     (1.25, 0.07, 0.32),
     (1.06, 0.08, 0.25),

@@ -85,7 +85,7 @@ def sizes_on_ground(objective: Objective, modes: Modes) -> Sizes:
 
 
 def _sigma_points(modes: Modes) -> tuple[Floats, Ints, Floats]:
-    """Probes of the shared unknowns that have their posterior's mean and covariance, with each one's mode and weight."""
+    """Probes of the shared unknowns with their posterior's mean and covariance, and each one's mode and weight."""
     columns = modes.covariance[:, _PROBED]
     axes = np.linalg.solve(np.linalg.cholesky(columns[..., _PROBED]), columns) * np.sqrt(len(_PROBED))
     probes = modes.unknowns[:, None] + np.concatenate([axes, -axes], axis=1)

@@ -33,7 +33,7 @@ _VIEWPOINTS = {
     "facing stands or stairs": (0.02, 3, 12, 3, 5, 1.2),
 }
 _RAKE_MEAN, _RAKE_STD, _TREAD_STD = math.radians(30), math.radians(7), 0.15
-_STATURE_STD = 0.02
+_STATURE_STD = 0.025
 _LEAN_BIAS_STD = math.radians(6)
 _LEVEL_MEANS, _LEVEL_STDS = (0.5, 1.5), (0.7, 2.5)
 _TERRACED_SHARE = 0.08
