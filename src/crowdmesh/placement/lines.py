@@ -14,7 +14,7 @@ from crowdmesh.placement.scene_cues import SceneCue, View, bounded
 
 _SLOPE_STD = np.radians(1.5)
 """Between gravity, which buildings follow, and the normal of the ground that people stand on."""
-_LEAST_LOG_ODDS = 3.0
+_LEAST_LOG_ODDS = 2.5
 _LEAST_FOCAL_LOG_STD = 0.05
 _LOG_ZOOM_STEP = 0.07
 _MOST_COST = 8.0
@@ -26,7 +26,7 @@ class LineCue:
 
     focal_px: float
     focal_log_precision: float
-    """0 if the lines say nothing of the focal length. The prior of the camera is not counted in it."""
+    """Near 0 if the lines say nothing of the focal length. The prior of the camera is not counted in it."""
     log_focals: Floats
     """(Z,) evenly spaced."""
     tilts: Floats
@@ -64,30 +64,38 @@ def segment_cue(segments: Segments, camera: Camera) -> LineCue | None:
     horizons = weigh_horizons(points, camera, np.exp(log_zooms))
 
     log_prior = -0.5 * (log_zooms / prior_std) ** 2
-    log_likelihood = np.logaddexp.reduce(horizons.log_evidence, axis=0)
-    if np.logaddexp.reduce(log_likelihood + log_prior) - np.logaddexp.reduce(log_prior) < _LEAST_LOG_ODDS:
+    log_prior -= np.logaddexp.reduce(log_prior)
+    log_evidence = np.logaddexp.reduce(horizons.log_evidence + log_prior, axis=1, keepdims=True)
+    if np.logaddexp.reduce(log_evidence[:, 0]) < _LEAST_LOG_ODDS:
         return None
+    # Usual tilts help to choose a naming, but not a lens: the solver has its own prior of tilt.
+    log_fit = horizons.log_fit - np.logaddexp.reduce(horizons.log_fit + log_prior, axis=1, keepdims=True) + log_evidence
+    log_likelihood = np.logaddexp.reduce(log_fit, axis=0)
     log_zoom, precision = _focal_evidence(log_zooms, log_likelihood, prior_std)
-    tilts, covariances = _tilts(horizons, np.exp(horizons.log_evidence - log_likelihood))
+    tilts, covariances = _tilts(horizons, np.exp(log_fit - log_fit.max(axis=0)))
     whiteners = np.linalg.inv(np.linalg.cholesky(covariances + _SLOPE_STD**2 * np.eye(2)))
     return LineCue(camera.fx * np.exp(log_zoom), precision, np.log(camera.fx) + log_zooms, tilts, whiteners)
 
 
 def _focal_evidence(log_zooms: Floats, log_likelihood: Floats, prior_std: float) -> tuple[float, float]:
-    """The mean and precision of the Gaussian that, with the prior, has the posterior's median and covers most of it."""
-    fine = np.linspace(-3, 3, 601) * prior_std
-    log_posterior = np.interp(fine, log_zooms, log_likelihood) - 0.5 * (fine / prior_std) ** 2
+    """The mean and precision of the Gaussian that, with the prior, gives the posterior's median and spread.
+
+    A right angle may be chance, so the likelihood is a peak on a plateau. The peak's own width would claim too much.
+    """
+    spreads = np.linspace(-3, 3, 601)
+    log_posterior = np.interp(spreads * prior_std, log_zooms, log_likelihood) - spreads**2 / 2
     mass = np.exp(log_posterior - log_posterior.max())
-    median = np.quantile(fine, 0.5, weights=mass, method="inverted_cdf")
-    std = max(
-        np.quantile(np.abs(fine - median), 0.9, weights=mass, method="inverted_cdf") / 1.645, _LEAST_FOCAL_LOG_STD
-    )
-    precision = std**-2 - prior_std**-2
-    return (median / std**2 / precision, precision) if precision > 0.2 * prior_std**-2 else (0.0, 0.0)
+    median = np.quantile(spreads, 0.5, weights=mass, method="inverted_cdf")
+    variance = np.average((spreads - median) ** 2, weights=mass) + (_LEAST_FOCAL_LOG_STD / prior_std) ** 2
+    # Where the spread is no narrower than the prior's, it takes some precision to move the median at all.
+    precision = max(1 / variance - 1, abs(median) / 2, 1e-9)
+    return median * (1 + 1 / precision) * prior_std, precision / prior_std**2
 
 
 def _tilts(horizons: Horizons, weights: Floats) -> tuple[Floats, Floats]:
     """Pitch and roll (Z, 2) and their covariances (Z, 2, 2), over the namings with `weights` (H, Z)."""
+    # Squared weights keep close rivals in the doubt. Remote ones are left to the bound on the cost.
+    weights = weights**2 / np.sum(weights**2, axis=0)
     a, b = np.moveaxis(horizons.lean, -1, 0)
     tilts = np.stack([np.arctan2(-b, np.hypot(1, a)), np.arctan(a)], axis=-1)
     slopes = np.stack([-1 / (1 + b**2), 1 / (1 + a**2)], axis=-1)

@@ -13,21 +13,26 @@ import numpy as np
 from crowdmesh.arrays import Bools, Floats, unit
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.placement.lines_vanishing import VanishingPoint
+from crowdmesh.scene.records import Rows
 
 _LEAN_MEAN, _LEAN_STD = np.array([0.0, -0.12]), np.array([0.05, 0.25])
 _UPWARD_STD = 0.12
-_HORIZONTAL_ODDS, _VERTICAL_ODDS, _RIGHT_ANGLE_ODDS = 3.0, 3.0, 1.5
-_PLUMB_STD, _LEVEL_STD, _RIGHT_ANGLE_STD = np.radians([0.4, 0.6, 1.5])
-_CROP_STD = 0.035
-"""Of the principal point, in lengths of the photo's longer side, unless the camera was calibrated."""
+_STEEPEST = 12.0
+_HORIZONTAL_ODDS, _VERTICAL_ODDS, _RIGHT_ANGLE_ODDS = 3.0, 3.0, 3.0
+_BUILT_STD, _RIGHT_ANGLE_STD = np.radians([0.5, 1.0])
+"""How far each direction is from what its name says, and from square."""
+_FRAMINGS = (0.8, 0.02), (0.2, 0.08)
+"""Whole photos and cropped ones: their shares, and the spread of the principal point in lengths of the longer side."""
 
 
 @dataclass(frozen=True)
-class Horizons:
+class Horizons(Rows):
     """For each of H namings and Z zooms."""
 
     log_evidence: Floats
-    """(H, Z), against the first naming, in which no point means anything."""
+    """(H, Z), against the naming in which no point means anything."""
+    log_fit: Floats
+    """(H, Z): the part of it that says how well the points agree, without what is usual for a camera's tilt."""
     lean: Floats
     """(H, Z, 2)"""
     covariance: Floats
@@ -35,13 +40,18 @@ class Horizons:
 
 
 def weigh_horizons(points: list[VanishingPoint], camera: Camera, zooms: Floats) -> Horizons:
-    directions, covariances = _zoomed(points, zooms)
     calibrated = camera.dist or (camera.cx, camera.cy) != (camera.width / 2, camera.height / 2)
-    centre_std = (0 if calibrated else _CROP_STD) * max(camera.width, camera.height) / (camera.fx * zooms)
+    longer_side = max(camera.width, camera.height) / (camera.fx * zooms)
+    framings = [(1.0, 0.0)] if calibrated else _FRAMINGS
+    return Horizons.concatenate([_weigh(points, zooms, share, spread * longer_side) for share, spread in framings])
+
+
+def _weigh(points: list[VanishingPoint], zooms: Floats, share: float, centre_std: Floats) -> Horizons:
+    directions, covariances = _zoomed(points, zooms, _BUILT_STD)
     vertical, horizontal = _namings(len(points))
 
     # A crop moves every point alike. The horizon moves with the people, so only the vertical falls out of step.
-    plumb_variance = (_PLUMB_STD**2 + centre_std**2 * directions[..., 2].T ** 2).T
+    plumb_variance = (centre_std[:, None] * directions[..., 2]) ** 2
     plumb = covariances + plumb_variance[..., None, None] * np.eye(3)
     plumb[..., 2, 2] += (centre_std[:, None] * directions[..., 1]) ** 2
     # Two rows at right angles to each point, whitened: both vanish against up if the point is the vertical.
@@ -56,36 +66,42 @@ def weigh_horizons(points: list[VanishingPoint], camera: Camera, zooms: Floats) 
     for _ in range(3):
         up = _up(lean)
         squares = (unit(up)[..., None] * unit(up)[..., None, :]).reshape(*lean.shape[:2], 1, 9)
-        level_variance = (squares @ covariances.reshape(len(zooms), -1, 9).mT)[..., 0, :] + _LEVEL_STD**2
+        level_variance = (squares @ covariances.reshape(len(zooms), -1, 9).mT)[..., 0, :]
         from_horizontals = (horizontal[:, None] / level_variance)[..., None, :] @ outer
         information = from_vertical + from_horizontals.reshape(from_vertical.shape)
         up_squared = np.sum(up * up, axis=-1, keepdims=True)
         information /= up_squared[..., None]
-        lean, covariance = _best_lean(information, hold=1 / (2 * _LEAN_STD * up_squared) ** 2)
+        lean, covariance = _best_lean(information, hold=1 / (2 * _LEAN_STD * up_squared.clip(max=_STEEPEST)) ** 2)
+        lean = lean.clip(-_STEEPEST, _STEEPEST)
 
     up = _up(lean)
     horizontal_gain = np.log(2 * _HORIZONTAL_ODDS) - 0.5 * np.log(2 * np.pi * level_variance)
     real = -np.logaddexp(0, [-point.log_odds for point in points])
+    log_fit = _right_angle_gain(*_zoomed(points, zooms, _RIGHT_ANGLE_STD), centre_std, horizontal)
+    log_fit -= 0.5 * np.einsum("hzi,hzij,hzj->hz", up, information, up)
     log_evidence = (
         vertical_gain
         + np.einsum("hk,hzk->hz", horizontal, horizontal_gain)
         + ((vertical | horizontal) @ real)[:, None]
-        + _right_angle_gain(directions, covariances, centre_std, horizontal)
-        - 0.5 * np.einsum("hzi,hzij,hzj->hz", up, information, up)
+        + log_fit
         + _log_lean_prior(lean)
         + 0.5 * np.log(_determinant(covariance))
     )
-    return Horizons(log_evidence - log_evidence[0], lean, covariance)
+    return Horizons(log_evidence - log_evidence[0] + np.log(share), log_fit, lean, covariance)
 
 
-def _zoomed(points: list[VanishingPoint], zooms: Floats) -> tuple[Floats, Floats]:
-    """Directions (Z, K, 3) in the camera frame, and their covariances (Z, K, 3, 3)."""
+def _zoomed(points: list[VanishingPoint], zooms: Floats, built_std: float) -> tuple[Floats, Floats]:
+    """Directions (Z, K, 3) in the camera frame, and their covariances (Z, K, 3, 3).
+
+    `built_std` is added before zooming. Added after, it would be more pixels for a long lens, which would fit best.
+    """
     stretch = np.stack([np.ones_like(zooms), np.ones_like(zooms), zooms], axis=-1)[:, None]
     stretched = stretch * [point.direction for point in points]
     directions = unit(stretched)
     across = np.eye(3) - directions[..., None] * directions[..., None, :]
     jacobian = across * (stretch / np.linalg.norm(stretched, axis=-1, keepdims=True))[..., None, :]
-    return directions, jacobian @ np.array([point.covariance for point in points]) @ jacobian.mT
+    covariances = np.array([point.covariance for point in points]) + built_std**2 * np.eye(3)
+    return directions, jacobian @ covariances @ jacobian.mT
 
 
 def _namings(count: int) -> tuple[Bools, Bools]:
@@ -125,9 +141,11 @@ def _right_angle_gain(directions: Floats, covariances: Floats, centre_std: Float
         np.einsum("zpi,zpij,zpj->zp", b, covariances[:, first], b)
         + np.einsum("zpi,zpij,zpj->zp", a, covariances[:, second], a)
         + centre_std[:, None] ** 2 * np.sum(by_centre**2, axis=-1)
-        + _RIGHT_ANGLE_STD**2
     )
-    ratio = np.pi * np.exp(-0.5 * np.sum(a * b, axis=-1) ** 2 / variance) / np.sqrt(2 * np.pi * variance)
+    squareness = np.exp(-0.5 * np.sum(a * b, axis=-1) ** 2 / variance)
+    # One width for all zooms, so that only the misfit favours a lens.
+    width = np.exp(np.average(np.log(2 * np.pi * variance) / 2, axis=0, weights=squareness + 1e-9))
+    ratio = np.pi * squareness / width
     pairs = horizontal[:, first] & horizontal[:, second]
     share = pairs / np.maximum(pairs.sum(axis=1, keepdims=True), 1)
     gain: Floats = (

@@ -15,7 +15,7 @@ _DETECTION_SCALE = 0.65
 _BORDER_PX = 4.0
 _END_STD_PX = 0.3
 _STRAIGHTNESS_STD = np.radians(0.25)
-_COLLINEAR_PX = 0.8
+_ALIGNED, _COLLINEAR_PX = np.cos(np.radians(4)), 0.8
 _DISTORTION_STD = 0.03
 """How far a lens with no `dist` may move the photo's corners, as a share of their distance from the centre."""
 
@@ -118,10 +118,12 @@ def _longest(ends: Floats, shortest: float, most: int) -> Floats:
 def _joined(ends: Floats) -> Floats:
     """Join each piece to the nearest that continues it, if the choice is mutual. Else one edge would vote often."""
     middle, direction, length = _measures(ends)
-    first, second = np.nonzero(np.triu(direction @ direction.T > np.cos(np.radians(4)), k=1))
+    lines, places = _lines(middle, direction).astype(np.float32), np.insert(middle, 2, 1, axis=1).astype(np.float32)
+    in_line = (lines[:, :2] @ lines[:, :2].T > np.float32(_ALIGNED)) & (np.abs(lines @ places.T) < 8 * _COLLINEAR_PX)
+    first, second = np.divmod(np.flatnonzero(in_line), max(len(ends), 1))
     apart = middle[second] - middle[first]
     gap = np.linalg.norm(apart, axis=-1) - (length[first] + length[second]) / 2
-    near = (gap > -2) & (gap < np.minimum(length[first], length[second]) + 5)
+    near = (first < second) & (gap > -2) & (gap < np.minimum(length[first], length[second]) + 5)
     pairs, gap = np.column_stack([first, second])[near], gap[near]
 
     points = ends[pairs].reshape(-1, 4, 2)
@@ -133,8 +135,8 @@ def _joined(ends: Floats) -> Floats:
     whole = centre + reach[..., None] * axes[:, None, :, 1]
     whole = np.where(np.sum(axes[..., 1] * direction[pairs[:, 0]], axis=-1)[:, None, None] > 0, whole, whole[:, ::-1])
 
-    gap = np.where(np.abs(across).max(axis=1) < _COLLINEAR_PX, gap, np.inf)
+    rank = np.where(np.abs(across).max(axis=1) < _COLLINEAR_PX, gap.argsort().argsort(), np.inf)
     nearest = np.full(len(ends), np.inf)
-    np.minimum.at(nearest, pairs, gap[:, None])
-    chosen = np.isfinite(gap) & (nearest[pairs] == gap[:, None]).all(axis=1)
+    np.minimum.at(nearest, pairs, rank[:, None])
+    chosen = np.isfinite(rank) & (nearest[pairs] == rank[:, None]).all(axis=1)
     return np.concatenate([np.delete(ends, pairs[chosen].ravel(), axis=0), whole[chosen]])

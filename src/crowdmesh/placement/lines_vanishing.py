@@ -1,5 +1,6 @@
 """Vanishing points: where more segments meet than chance explains. No focal length is needed to find them."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,12 +8,13 @@ import numpy as np
 from crowdmesh.arrays import Floats, unit
 from crowdmesh.placement.lines_segments import Segments
 
-_MOST_POINTS = 5
+_MOST_POINTS = 4
 _FEWEST_SEGMENTS = 4
+_PRIOR_LOG_ODDS, _LEAST_LOG_ODDS = -2.0, -4.5
 _SEEDS, _SEED_STRIDES = 140, (1, 4, 9, 19)
 _SEED_SHARE = 0.05
 _STARTS = 12
-_TEXTURE_SPREAD = np.radians(12)
+_TEXTURE_SPREAD = math.radians(9)
 # A pole has two edges and a wall repeats its faults, so segments are worth less than independent ones.
 _SEGMENT_WORTH = 0.5
 
@@ -34,7 +36,7 @@ def find_vanishing_points(segments: Segments) -> list[VanishingPoint]:
     if len(segments) < _FEWEST_SEGMENTS:
         return []
     angle = np.arctan2(segments.direction[:, 1], segments.direction[:, 0]) % np.pi
-    chance = _texture_density(angle)
+    chance = _texture_density(segments.direction.astype(np.float32))
     seeds = np.argsort(angle[:_SEEDS], kind="stable")
     lines = segments.lines[seeds]
     crossings = unit(np.concatenate([np.cross(lines, np.roll(lines, stride, axis=0)) for stride in _SEED_STRIDES]))
@@ -43,17 +45,17 @@ def find_vanishing_points(segments: Segments) -> list[VanishingPoint]:
     points, free = [], np.ones(len(segments))
     while len(points) < _MOST_POINTS and free.sum() >= _FEWEST_SEGMENTS:
         point = _refined(segments, crossings[np.argsort(votes @ -free.astype(np.float32))[:_STARTS]], chance, free)
-        if point.membership.sum() < _FEWEST_SEGMENTS - 1:
+        if point.membership.sum() < _FEWEST_SEGMENTS - 1 or point.log_odds < _LEAST_LOG_ODDS:
             break
         points.append(point)
         free = free * (point.membership < 0.2)
     return points
 
 
-def _texture_density(angle: Floats) -> Floats:
+def _texture_density(directions: Floats) -> Floats:
     """How common each segment's rough direction is. Grass and foreshortened ground favour some, but point nowhere."""
-    kernel = np.exp((np.cos(2 * (angle[:, None] - angle)) - 1) / (2 * _TEXTURE_SPREAD) ** 2)
-    density: Floats = 0.5 / np.pi + 0.5 * kernel.mean(axis=1) / (np.sqrt(2 * np.pi) * _TEXTURE_SPREAD)
+    kernel = np.exp(((directions @ directions.T) ** 2 - 1) / (2 * _TEXTURE_SPREAD**2))
+    density: Floats = 0.15 / np.pi + 0.85 * kernel.mean(axis=1) / (np.sqrt(2 * np.pi) * _TEXTURE_SPREAD)
     return density
 
 
@@ -82,7 +84,7 @@ def _refined(segments: Segments, starts: Floats, chance: Floats, free: Floats) -
         information, axes = _axes(segments.lines, membership / variance)
         directions = axes[..., 0]
     variances = 1 / (information[:, 1:] - information[:, :1] + 1)
-    log_odds = _SEGMENT_WORTH * np.log(likelihood) @ free + 0.5 * np.log(variances).sum(axis=1)
+    log_odds = _PRIOR_LOG_ODDS + _SEGMENT_WORTH * np.log(likelihood) @ free + 0.5 * np.log(variances).sum(axis=1)
     best = np.argmax(log_odds)
     direction = directions[best]
 
