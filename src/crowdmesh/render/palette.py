@@ -10,7 +10,7 @@ def hex_colours(codes: str) -> Pixels:
     return np.frombuffer(bytes.fromhex(codes), np.uint8).reshape(-1, 3)
 
 
-_FIRST = hex_colours("4f9cf0 ff8a5c 46c99b ffc94d b085f5 f7749f 3ec6de a5d150 e8605a 7c85ee d9a273 e08ae0")
+_FIRST = hex_colours("4f9cf0 ff8a5c 46c99b ffc94d b085f5 f7749f 3ec6de a5d150 e8605a 7c85ee 86a5b8 e08ae0")
 _BY_HUE = _FIRST[[0, 9, 4, 11, 5, 8, 1, 3, 7, 2, 6]]
 _GOLDEN_RATIO = (np.sqrt(5) - 1) / 2
 
@@ -20,5 +20,6 @@ def person_colours(count: int) -> Pixels:
     index = np.arange(max(count - len(_FIRST), 0))
     knots = np.arange(len(_BY_HUE)) / len(_BY_HUE)
     hues = np.stack([np.interp(index * _GOLDEN_RATIO + 0.04, knots, part, period=1) for part in _BY_HUE.T], axis=-1)
-    rest = hues + (255 - hues) * 0.16 * (index[:, None] % 3)
+    # Only cool hues are made paler: pale warm ones would look like bare skin.
+    rest = hues + (255 - hues) * 0.18 * (index[:, None] % 3) * (hues[:, :1] < 220)
     return np.concatenate([_FIRST, rest.astype(np.uint8)])[:count]

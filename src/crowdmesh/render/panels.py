@@ -15,6 +15,7 @@ _EARTH = (226, 222, 214)
 CROWD = 100
 """More people than this get lighter marks, and only a few are numbered."""
 _FEW = 12
+_SMALL_PANEL_PX = 300
 _DOTS_BELOW_PIXELS_PER_METRE = 22
 
 
@@ -92,12 +93,12 @@ def _backdrop(survey: Survey, panel: Panel) -> Sheet:
 
 
 def _error_bars(sheet: Sheet, survey: Survey, panel: Panel) -> None:
-    crowded = len(survey.bodies) > CROWD
+    faint = len(survey.bodies) > CROWD or panel.view.height < _SMALL_PANEL_PX
     nears, fars = np.split(panel.at(survey.bar_ends()), 2)
     for near, far, colour in zip(nears, fars, survey.colours, strict=True):
-        sheet.line([near, far], colour, 1 if crowded else 2, 0.35 if crowded else 0.8)
+        sheet.line([near, far], colour, 1 if faint else 2, 0.35 if faint else 0.8)
         cap = 4 * unit(far - near)[::-1] * (1, -1)
-        for end in () if crowded else (near, far):
+        for end in () if faint else (near, far):
             sheet.line([end - cap, end + cap], colour, 2)
 
 

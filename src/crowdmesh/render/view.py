@@ -17,6 +17,7 @@ from crowdmesh.scene.records import Bodies
 _SUN = unit(np.array([-0.55, -0.35, 1.0]))
 _FLOOR_TINT = np.array([0.78, 0.68, 0.5], np.float32)  # What a unit of darkness takes from red, green and blue.
 _FOV_DEGREES = 32
+_LOWEST_POLE_METRES = 0.15
 _FILL = 0.86
 
 
@@ -38,7 +39,8 @@ def draw_view(
 
     pixels, step = paint_floor(bodies, camera, world_from_eye)
     sheet, colours = Sheet.of(pixels), person_colours(len(bodies))
-    for position in transform(world_from_camera, reconstruction.places.position):
+    positions = transform(world_from_camera, reconstruction.places.position)
+    for position in positions[positions[:, 2] > _LOWEST_POLE_METRES]:
         sheet.line(camera.project(transform(eye_from_world, np.stack([position, position * (1, 1, 0)]))), MUTED, 1, 0.6)
     caption = f"grid {step:g} m" if reconstruction.ground else f"grid {step:g} m at the lowest person: no ground"
     sheet.text((10, size[1] - 14), caption, 13, MUTED)

@@ -59,7 +59,9 @@ def paint_scenery(floor: Floor, shadow: Floats, positions: Floats, sun: Floats, 
     street = _street(per_metre, eye_level, street_rng)
     along = np.where(faces_x, north, east) * wall_depth + faces_x * np.float32(_STREET_METRES / 2)
     down = (len(street) - 1 - (eye_level + up * wall_depth) * per_metre).clip(0, len(street) - 1)
-    houses = cv2.remap(street, _wrapped(along * per_metre, street.shape[1]), down, cv2.INTER_LINEAR)
+    houses = cv2.remap(
+        street, _wrapped(along * per_metre, street.shape[1]), down, cv2.INTER_LINEAR, None, cv2.BORDER_WRAP
+    )
     facing_sun = np.where(faces_x, east * float(sun[0]), north * float(sun[1])) < 0
     wall = cv2.cvtColor(houses, cv2.COLOR_RGBA2RGB)
     cv2.copyTo(cv2.convertScaleAbs(wall, alpha=0.82), (~facing_sun).view(np.uint8), wall)
