@@ -103,7 +103,7 @@ def fetch(name: str) -> Path:
 
 
 def keep(path: Path, write: Callable[[Path], None], size: int | None = None) -> Path:
-    """`path`, written first if it is absent or not of `size` bytes. Of several processes, one writes and the rest wait."""
+    """`path`, written first if absent or not of `size` bytes. Of several processes, one writes and the rest wait."""
 
     def sound() -> bool:
         return path.is_file() and size in (None, path.stat().st_size)

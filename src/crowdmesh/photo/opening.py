@@ -20,9 +20,8 @@ from crowdmesh.photo.pyramid import Level, MemoryLevel, Photo
 
 PhotoSource: TypeAlias = str | os.PathLike[str] | NDArray[Any] | Image.Image | Photo
 
-PHOTO_SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".avif", ".heic", ".heif", ".hif", ".tif", ".tiff", ".bmp", ".gif"}
-)  # fmt: skip
+_FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF")
+PHOTO_SUFFIXES = frozenset(f".{name.lower()}" for name in (*_FORMATS, "jpg", "jpe", "jfif", "heic", "hif", "tif"))
 """In lower case. They serve to find photos in a folder: the content of a file decides how it is read."""
 
 HUGE_PIXELS = 64_000_000
@@ -31,7 +30,6 @@ MAX_PIXELS_IN_MEMORY = 300_000_000
 MAX_PIXELS_PER_BYTE = 1000
 """Of a huge photo. No real one compresses so well."""
 
-_FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF")
 _FORMATS_READ_BY_REGION = ("JPEG", "MPO", "PNG", "TIFF")
 _pillow_settings = threading.Lock()
 

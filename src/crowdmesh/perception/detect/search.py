@@ -1,0 +1,108 @@
+"""Looking for people from coarse to fine: the whole photo first, then closer wherever people are small."""
+
+import math
+from functools import cache
+from itertools import count
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from crowdmesh.arrays import Floats, Pixels
+from crowdmesh.errors import InputError
+from crowdmesh.limits import MAX_PEOPLE
+from crowdmesh.perception.detect.sightings import CLEAR_HEIGHT_PX, Sightings, distinct, merged
+from crowdmesh.perception.detect.tiles import HeightTrend, expected_people, fit_trend, tiles_over
+from crowdmesh.photo import Photo
+
+_FIRST_LOOK_PIXELS = 400_000
+_SIDE_MULTIPLE = 32
+_MIN_HEIGHT_PX = 16
+_SEAM_PX = 4
+_CANDIDATE_SCORE = 0.5
+
+
+class Detector(Protocol):
+    min_score: float
+    """The score from which a box is more likely a person than not."""
+
+    def __call__(self, pixels: Pixels) -> tuple[Floats, Floats]:
+        """Boxes (Q, 4) as shares of the picture's width and height, and their scores (Q,) for being a person."""
+
+
+@cache
+def load_detector(name: str | Path | None = None, device: str = "auto") -> Detector:
+    """The default detector, or a `transformers` one by hub name or folder. Each loads once in a process."""
+    if name is not None:
+        from crowdmesh.perception.detect.hub import HubDetector
+
+        return HubDetector(name, device)
+    from crowdmesh.perception.detect.detr import Detr
+    from crowdmesh.perception.runtime import provider_for
+
+    return Detr(provider_for(device))
+
+
+def find_people(
+    photo: Photo, detector: Detector | str | Path | None = None, device: str = "auto"
+) -> tuple[Floats, Floats]:
+    """Boxes (N, 4) in the photo's pixels, from left to right, and their scores (N,)."""
+    detect = detector if callable(detector) else load_detector(detector, device)
+    size = np.array([photo.width, photo.height], float)
+    scales = _scales(photo.width * photo.height)
+    tiles, views = np.array([[0, 0, *size]]), count()
+    seen: list[Sightings] = []
+    for scale, finer in zip(scales, [*scales[1:], None], strict=True):
+        looks = [_look(photo, detect, tile, scale, next(views)) for tile in tiles]
+        seen = [_unless_refuted(before, tiles, scale) for before in seen] + [Sightings.concatenate(looks)]
+        people = merged(Sightings.concatenate(seen))
+        people = people[people.scores >= detect.min_score]
+        if len(people) > MAX_PEOPLE:
+            raise InputError(photo.name, f"there are more people than the limit of {MAX_PEOPLE:,}")
+        if finer is None or not len(wanted := _worth_a_closer_look(people, size, scale, finer)):
+            break
+        tiles = tiles_over(wanted, size, finer)
+    people = people[np.argsort(people.boxes[:, 0] + people.boxes[:, 2], kind="stable")]
+    return people.boxes, people.scores
+
+
+def _scales(pixels: int) -> list[float]:
+    """The detector's pixels per pixel of the photo, about doubling. Only small photos can afford much enlarging."""
+    finest = 2.0 if pixels < 4e6 else 1.25
+    first = min(math.sqrt(_FIRST_LOOK_PIXELS / pixels), finest)
+    steps = round(math.log2(finest / first))
+    return [float(scale) for scale in np.geomspace(first, finest, steps + 1)]
+
+
+def _look(photo: Photo, detect: Detector, tile: Floats, scale: float, view: int) -> Sightings:
+    sides = tile[2:] - tile[:2]
+    width, height = (max(1, round(side * scale / _SIDE_MULTIPLE)) * _SIDE_MULTIPLE for side in sides)
+    shares, scores = detect(photo.region(tile, (width, height)))
+    boxes = shares.clip(0, 1) * np.tile(sides, 2) + np.tile(tile[:2], 2)
+    likely = (scores >= detect.min_score) & (boxes[:, 2:] - boxes[:, :2] >= 1).all(axis=1)
+    boxes, scores = boxes[likely], scores[likely].astype(float)
+    on_seam = (abs(boxes - tile) * scale < _SEAM_PX) & (abs(tile - [0, 0, photo.width, photo.height]) > 0.5)
+    keep = distinct(boxes, scores) & ~on_seam.any(axis=1)
+    return Sightings(boxes, scores, np.full(len(boxes), view), np.full(len(boxes), scale))[keep]
+
+
+def _unless_refuted(before: Sightings, tiles: Floats, scale: float) -> Sightings:
+    """Without the unclear boxes whose place has now had a closer look. What is there has been seen again."""
+    covered = np.zeros(len(before), bool)
+    for tile in tiles:
+        covered |= ((before.boxes[:, :2] >= tile[:2]) & (before.boxes[:, 2:] <= tile[2:])).all(axis=1)
+    return before[~covered | (before.heights * before.scale >= CLEAR_HEIGHT_PX)]
+
+
+def _worth_a_closer_look(people: Sightings, size: Floats, scale: float, finer: float) -> Floats:
+    """Boxes of the people, seen or expected, who are too small at `scale`."""
+    unclear_below = CLEAR_HEIGHT_PX / scale
+    small = people[(people.heights < unclear_below) & (people.heights > _MIN_HEIGHT_PX)]
+    if scale < 1 / 8 or (scale < 1 / 4 and len(small) == len(people)):
+        anywhere = HeightTrend(np.array([0, 0, unclear_below * 0.99]), 1.0)
+        return expected_people(anywhere, size, finer, 0, unclear_below)
+    trend = fit_trend(people.boxes[people.boxes[:, 3] < 0.99 * size[1]])
+    if trend is None or not len(small):
+        return small.boxes
+    shortest = max(0.7 * small.heights.min(), CLEAR_HEIGHT_PX / 2 / finer)
+    return np.vstack([small.boxes, expected_people(trend, size, finer, shortest, unclear_below)])

@@ -1,0 +1,100 @@
+"""Boxes from many views of one photo, and their merging into one box for each person."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from crowdmesh.arrays import Bools, Floats, Ints
+from crowdmesh.geometry.boxes import box_area, box_intersection, box_iou
+from crowdmesh.scene.records import Rows
+
+CLEAR_HEIGHT_PX = 48
+"""In the detector's input. It misses more and more of the people who are shorter."""
+
+_SAME_VIEW_IOU = 0.6
+_OTHER_VIEW_IOU = 0.4
+_PART_INSIDE = 0.9
+_PART_IOU = 0.4
+_GROUP_IOU = 0.7
+
+
+@dataclass(frozen=True)
+class Sightings(Rows):
+    boxes: Floats
+    """(N, 4) in the photo's pixels."""
+    scores: Floats
+    view: Ints
+    """(N,): which pass of the detector gave the box."""
+    scale: Floats
+    """(N,): the detector's pixels per pixel of the photo."""
+
+    @property
+    def heights(self) -> Floats:
+        return self.boxes[:, 3] - self.boxes[:, 1]
+
+
+def distinct(boxes: Floats, scores: Floats) -> Bools:
+    """Which boxes of one view to keep: no second box of a person, and no box around several."""
+    iou = box_iou(boxes[:, None], boxes)
+    inside = box_intersection(boxes[:, None], boxes) / box_area(boxes)[:, None] > _PART_INSIDE
+    repeats = (iou > _SAME_VIEW_IOU) | ((inside | inside.T) & (iou > _PART_IOU))
+    keep = np.zeros(len(boxes), bool)
+    for row in np.argsort(-scores, kind="stable"):
+        members = boxes[keep & inside[:, row]]
+        keep[row] = not (keep & repeats[row]).any() and not _is_group(boxes[row], members)
+    return keep
+
+
+def _is_group(box: Floats, members: Floats) -> bool:
+    if len(members) < 2:
+        return False
+    return bool(box_iou(box, np.append(members[:, :2].min(axis=0), members[:, 2:].max(axis=0))) > _GROUP_IOU)
+
+
+def merged(sightings: Sightings) -> Sightings:
+    """One row for each person, with the mean of the boxes from the views that saw them well."""
+    clarity = np.minimum(sightings.heights * sightings.scale / (2 * CLEAR_HEIGHT_PX), 1)
+    order = np.argsort(-sightings.scores * clarity, kind="stable")
+    sightings, weights = sightings[order], (sightings.scores * clarity**4)[order]
+    person = _people(sightings)
+    total = np.zeros_like(sightings.boxes)
+    np.add.at(total, person, sightings.boxes * weights[:, None])
+    scores = np.zeros(len(person))
+    np.maximum.at(scores, person, sightings.scores)
+    first = np.unique(person)
+    boxes = total[first] / np.bincount(person, weights)[first, None]
+    return replace(sightings[first], boxes=boxes, scores=scores[first])
+
+
+def _people(sightings: Sightings) -> Ints:
+    """For each row, the first row that shows the same person. Two boxes of one view are never the same person."""
+    first, later = overlapping(sightings.boxes)
+    iou = box_iou(sightings.boxes[first], sightings.boxes[later])
+    alike = iou > _OTHER_VIEW_IOU
+    person = np.arange(len(sightings))
+    views = [{view} for view in sightings.view.tolist()]
+    for _, a, b in sorted(zip((-iou[alike]).tolist(), first[alike].tolist(), later[alike].tolist(), strict=True)):
+        a, b = sorted((_root(person, a), _root(person, b)))
+        if views[a].isdisjoint(views[b]):
+            person[b] = a
+            views[a] |= views[b]
+    return np.array([_root(person, row) for row in range(len(person))], int)
+
+
+def _root(parent: Ints, row: int) -> int:
+    while parent[row] != row:
+        row = int(parent[row])
+    return row
+
+
+def overlapping(boxes: Floats) -> tuple[Ints, Ints]:
+    """Each pair of boxes that share some area, once. A sweep from left to right compares only near neighbours."""
+    order = np.argsort(boxes[:, 0], kind="stable")
+    swept = boxes[order]
+    pairs = [np.zeros((2, 0), int)]
+    for row, end in enumerate(np.searchsorted(swept[:, 0], swept[:, 2])):
+        near = swept[row + 1 : end]
+        others = row + 1 + np.flatnonzero((near[:, 1] < swept[row, 3]) & (near[:, 3] > swept[row, 1]))
+        pairs.append(order[np.stack([np.full_like(others, row), others])])
+    first, second = np.hstack(pairs)
+    return first, second

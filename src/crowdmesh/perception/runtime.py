@@ -1,0 +1,41 @@
+"""ONNX Runtime, with its telemetry off."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from crowdmesh.errors import InputError
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is read at import.
+
+import onnxruntime
+
+onnxruntime.disable_telemetry_events()
+
+CPU = "CPUExecutionProvider"
+_CUDA = "CUDAExecutionProvider"
+_COREML = "CoreMLExecutionProvider"
+_PROVIDERS = {"cpu": CPU, "cuda": _CUDA, "coreml": _COREML, "mps": _COREML}
+
+
+def provider_for(device: str) -> str:
+    """ONNX Runtime's name for a device. "auto" is CUDA where it is installed, and else the CPU."""
+    installed = onnxruntime.get_available_providers()
+    if device == "auto":
+        return _CUDA if _CUDA in installed else CPU
+    if device not in _PROVIDERS:
+        raise InputError(device, f"not a device; there are auto, {', '.join(_PROVIDERS)}")
+    if _PROVIDERS[device] not in installed:
+        raise InputError(device, f"the installed ONNX Runtime has no {_PROVIDERS[device]}")
+    return _PROVIDERS[device]
+
+
+def open_session(model: Path | bytes, provider: str = CPU) -> Any:
+    """A session on all cores, or on as many as `OMP_NUM_THREADS` says."""
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    threads = os.environ.get("OMP_NUM_THREADS", "")
+    options.intra_op_num_threads = int(threads) if threads.isdecimal() else 0
+    options.enable_mem_pattern = False  # Its plans are per input size, and ours vary.
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # The next stage needs the cores.
+    return onnxruntime.InferenceSession(model, options, providers=list(dict.fromkeys([provider, CPU])))
