@@ -1,1 +1,31 @@
 """One photo in; posed 3D bodies out, at their true size and place on a shared ground."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from crowdmesh.errors import CrowdmeshError, InputError
+
+__all__ = ["Camera", "CrowdmeshError", "InputError", "Person", "Scene", "load", "reconstruct"]
+
+if TYPE_CHECKING:
+    from crowdmesh.geometry.camera import Camera
+    from crowdmesh.pipeline.api import load, reconstruct
+    from crowdmesh.pipeline.result import Scene
+    from crowdmesh.scene.reconstruction import Person
+else:
+    # Each name is imported at its first use, so that `import crowdmesh` costs nothing.
+    _MODULES = {
+        "Camera": "geometry.camera",
+        "Person": "scene.reconstruction",
+        "Scene": "pipeline.result",
+        "load": "pipeline.api",
+        "reconstruct": "pipeline.api",
+    }
+
+    def __getattr__(name):
+        if name not in _MODULES:
+            raise AttributeError(f"module 'crowdmesh' has no attribute {name!r}")
+        return getattr(import_module(f"crowdmesh.{_MODULES[name]}"), name)
+
+    def __dir__():
+        return __all__

@@ -1,29 +1,136 @@
-"""The order of the stages for one photo."""
+"""The order of the stages for one photo.
+
+Stages are imported where they start, so that a run pays only for those that it uses.
+"""
+
+from __future__ import annotations
+
+import logging
+import os
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from crowdmesh.arrays import Floats, Pixels
+from crowdmesh.errors import InputError
 from crowdmesh.geometry.camera import Camera
-from crowdmesh.photo import Photo
-from crowdmesh.placement import Known, place_bodies
-from crowdmesh.placement.lines import line_cue
-from crowdmesh.relation import recover_bodies
-from crowdmesh.scene.reconstruction import Reconstruction
+from crowdmesh.pipeline import inputs
+from crowdmesh.pipeline.result import Relations, Scene
+from crowdmesh.pipeline.settings import Location, Settings
+from crowdmesh.readers.names import portable
 from crowdmesh.scene.records import Observations
 
+if TYPE_CHECKING:
+    from crowdmesh.photo import Photo
+    from crowdmesh.placement.scene_cues import SceneCue
+    from crowdmesh.readers.keypoints import ImageRecord
+    from crowdmesh.relation.architecture import Network
+
 _LINE_PIXELS = 1024
+_KEPT_SIDE_PX, _KEPT_PERSON_PX = (2048, 4096), 100
 
 
-def solve_scene(
-    observations: Observations, camera: Camera, photo: Photo | None, use_ground: bool = True, known: Known | None = None
-) -> Reconstruction:
-    recovery = recover_bodies(observations, camera)
-    lines = line_cue(photo.overview(_LINE_PIXELS), camera, observations.boxes) if photo and len(observations) else None
+def solve_scene(photo: Photo | None, record: ImageRecord | None, settings: Settings) -> Scene:
+    """The scene in a photo, in a record of keypoints, or in both."""
+    from crowdmesh.placement import place_bodies
+    from crowdmesh.relation import recover_bodies
+
+    name = photo.name if photo else portable(record.name or "").name if record else ""
+    camera = inputs.choose_camera(settings, photo, record and record.size)
+    known, network = settings.known(), network_in(settings.weights)
+    if settings.uses_depth:
+        depth, mask = inputs.depth_map(settings, photo, camera), inputs.ground_mask(settings, photo, camera)
+
+    if record:
+        observations = record.observations[np.lexsort((record.observations.boxes[:, 1], _middles(record.observations)))]
+        boxes = observations.boxes
+    else:
+        from crowdmesh.perception.detect import find_people
+        from crowdmesh.perception.keypoints import observe
+
+        assert photo
+        boxes, scores = find_people(photo, settings.detector and os.fspath(settings.detector), settings.device)
+
+    with ThreadPoolExecutor(1) as aside:
+        lines, pixels = aside.submit(line_cues, photo, camera, boxes), aside.submit(_kept_pixels, photo, boxes)
+        if photo and not record:
+            observations = observe(photo, boxes, scores, settings.pose, settings.device)
+        recovery = recover_bodies(observations, camera, network)
+        cues = lines.result()
+
+    if settings.uses_depth and len(boxes):
+        from crowdmesh.placement.depth import depth_cue
+
+        if cue := depth_cue(depth, mask, camera, recovery.bodies, boxes):
+            cues.append(cue)
+        else:
+            logging.getLogger("crowdmesh").warning("%s: the depth map shows too little ground, and is not used", name)
     placed = place_bodies(
-        recovery.bodies, recovery.cues, observations, camera, use_ground=use_ground,
-        scene_cues=[lines] if lines else [], known=known,
-    )  # fmt: skip
-    has_keypoints = np.any(observations.confidence > 0, axis=1)
-    return Reconstruction(
-        placed.camera, placed.ground, placed.bodies, placed.places, observations.boxes, observations.scores,
-        recovery.groups, has_keypoints, photo.name if photo else "",
-    )  # fmt: skip
+        recovery.bodies,
+        recovery.cues,
+        observations,
+        camera,
+        use_ground=settings.ground != "none",
+        scene_cues=cues,
+        known=known,
+    )
+    return Scene(
+        camera=placed.camera,
+        ground=placed.ground,
+        bodies=placed.bodies,
+        places=placed.places,
+        boxes=boxes,
+        scores=observations.scores,
+        groups=recovery.groups,
+        has_keypoints=np.any(observations.confidence > 0, axis=1),
+        image=name,
+        pixels=pixels.result(),
+        relations=Relations(
+            recovery.nodes, [(edges.members, edges.collectiveness) for edges in recovery.hyperedges.values()]
+        ),
+        image_id=int(record.image_id) if record and record.image_id.isdecimal() else None,
+    )
+
+
+def network_in(weights: Location | None) -> Network:
+    """Each file is read once, until it changes."""
+    from crowdmesh.relation.architecture import shipped_network
+
+    if weights is None:
+        return shipped_network()
+    if not Path(weights).is_file():
+        raise InputError(weights, "no such file of weights")
+    status = Path(weights).stat()
+    return _network(Path(weights), (status.st_ino, status.st_mtime_ns))
+
+
+@lru_cache(2)
+def _network(path: Path, _version: object) -> Network:
+    from crowdmesh.relation.architecture import load_network
+
+    return load_network(path)
+
+
+def line_cues(photo: Photo | None, camera: Camera, boxes: Floats) -> list[SceneCue]:
+    if photo is None or not len(boxes):
+        return []
+    from crowdmesh.placement.lines import line_cue
+
+    cue = line_cue(photo.overview(_LINE_PIXELS), camera, boxes)
+    return [cue] if cue else []
+
+
+def _middles(observations: Observations) -> Floats:
+    return observations.boxes[:, 0] + observations.boxes[:, 2]
+
+
+def _kept_pixels(photo: Photo | None, boxes: Floats) -> Pixels | None:
+    """A copy for the pictures, larger where the people are small."""
+    if photo is None:
+        return None
+    person_px = np.median(boxes[:, 3] - boxes[:, 1]).clip(1) if len(boxes) else np.inf
+    side = np.clip(max(photo.width, photo.height) * _KEPT_PERSON_PX / person_px, *_KEPT_SIDE_PX)
+    return photo.overview(int(side)).copy()

@@ -1,0 +1,3 @@
+from crowdmesh.cli import main
+
+main()

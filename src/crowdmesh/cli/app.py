@@ -1,0 +1,59 @@
+"""The table of commands, and the one line that each failure ends in."""
+
+import logging
+import sys
+from collections.abc import Sequence
+from typing import Annotated, NoReturn
+
+import typer
+
+from crowdmesh.cli.console import complain, say
+from crowdmesh.cli.reconstruct import reconstruct
+from crowdmesh.errors import CrowdmeshError
+
+_INTERRUPTED = 130
+
+app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
+for command in (reconstruct,):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        say(f"crowdmesh {version('crowdmesh')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _crowdmesh(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """One photo in; posed 3D bodies out, at their true size and place on a shared ground."""
+
+
+def run(arguments: Sequence[str]) -> int:
+    """The exit status: 1 for an input or the environment, 2 for the command line, 130 for Ctrl-C."""
+    try:
+        status = typer.main.get_command(app).main(list(arguments) or ["--help"], "crowdmesh", standalone_mode=False)
+    except typer.TyperException as error:
+        complain(" ".join(error.format_message().split()))
+        return error.exit_code
+    except CrowdmeshError as error:
+        complain(error)
+        return 1
+    except OSError as error:
+        complain(f"{error.filename}: {str(error.strerror).lower()}" if error.filename else error)
+        return 1
+    except MemoryError:
+        complain("out of memory")
+        return 1
+    if status == _INTERRUPTED:
+        complain("interrupted; whatever was finished is kept")
+    return int(status or 0)
+
+
+def main() -> NoReturn:
+    logging.basicConfig(format="crowdmesh: %(message)s")
+    sys.exit(run(sys.argv[1:]))

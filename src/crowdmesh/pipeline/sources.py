@@ -1,0 +1,117 @@
+"""Finding the photos of a collection, and their keypoints."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
+
+from crowdmesh.errors import InputError
+from crowdmesh.pipeline.settings import Settings
+from crowdmesh.readers.names import portable
+
+if TYPE_CHECKING:
+    from crowdmesh.readers.keypoints import ImageRecord
+
+
+@dataclass(frozen=True)
+class Source:
+    """What one result is made from: a photo, a record of keypoints, or both."""
+
+    name: PurePosixPath
+    """The file's name, under any folders that lie between it and the folder that was given."""
+    photo: Path | None = None
+    record: ImageRecord | None = None
+    fault: InputError | None = None
+    """Why it cannot be used, if that is known before it is opened."""
+
+    def __str__(self) -> str:
+        return str(self.photo or self.name)
+
+
+def find_sources(paths: Sequence[Path], keypoints: Path | None) -> list[Source]:
+    """The given photos and those under the given folders, each once; with no paths, the images of `keypoints`."""
+    photos: dict[str, Source] = {}
+    for path in paths:
+        for source in _photos_at(path):
+            assert source.photo
+            photos.setdefault(os.path.join(os.path.realpath(source.photo.parent), source.photo.name), source)  # noqa: PTH118
+    if keypoints is None:
+        return list(photos.values())
+
+    from crowdmesh.readers.keypoints import RecordIndex, read_keypoints
+
+    records = read_keypoints(keypoints)
+    if not paths:
+        if not records:
+            raise InputError(keypoints, "lists no image")
+        return [Source(_record_name(record), record=record) for record in records]
+    index = RecordIndex(records)
+
+    def with_record(source: Source) -> Source:
+        assert source.photo
+        try:
+            if len(photos) == 1:
+                return replace(source, record=record_for(source.photo, records, keypoints))
+            return replace(source, record=index.find(source.photo) or _missing(source.photo, keypoints))
+        except InputError as fault:
+            return replace(source, fault=fault)
+
+    return [source if source.fault else with_record(source) for source in photos.values()]
+
+
+def record_for(photo: Path | None, records: Sequence[ImageRecord], keypoints: Path) -> ImageRecord:
+    """The record of a single photo. A file's only record will do, unless it names another photo."""
+    from crowdmesh.readers.keypoints import RecordIndex
+
+    if photo and (record := RecordIndex(records).find(photo)):
+        return record
+    if len(records) == 1 and not (photo and records[0].name):
+        return records[0]
+    if photo:
+        return _missing(photo, keypoints)
+    raise InputError(keypoints, f"lists {len(records)} images; give the photo's path to choose one")
+
+
+def refuse_unused_models(settings: Settings) -> None:
+    if given := settings.given("detector", "pose"):
+        raise InputError(f"keypoints and {given[0]}", "give only one of them")
+
+
+def _missing(photo: Path, keypoints: Path) -> ImageRecord:
+    raise InputError(photo, f"{keypoints} has no keypoints for it")
+
+
+def _record_name(record: ImageRecord) -> PurePosixPath:
+    """Folders that a file gives are kept only if they stay inside the output folder."""
+    listed = portable(record.name or record.image_id)
+    inside = not listed.is_absolute() and not any(part.startswith(".") or ":" in part for part in listed.parent.parts)
+    suffix = listed.suffix if record.name and listed.suffix else ".json"
+    return (listed.parent if inside else PurePosixPath()) / f"{record.stem}{suffix}"
+
+
+def _photos_at(path: Path) -> Iterator[Source]:
+    from crowdmesh.photo import PHOTO_SUFFIXES
+    from crowdmesh.pipeline.shelf import is_output
+
+    def source(file: Path, fault: str | None = None) -> Source:
+        name = file.name if file == path else file.relative_to(path).as_posix()
+        return Source(PurePosixPath(name), file, fault=InputError(file, fault) if fault else None)
+
+    if not os.path.isdir(path):  # noqa: PTH112
+        yield source(path, "made by crowdmesh, so not taken as a photo" if is_output(path) else None)
+        return
+    unreadable: list[OSError] = []
+    found, visited = [], set()
+    for folder, folders, names in os.walk(path, onerror=unreadable.append, followlinks=True):
+        if (real := os.path.realpath(folder)) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        files = [Path(folder, name) for name in sorted(names) if not name.startswith(".")]
+        found += [source(file) for file in files if file.suffix.lower() in PHOTO_SUFFIXES and not is_output(file)]
+    found += [source(Path(error.filename), str(error.strerror).lower()) for error in unreadable]
+    yield from found or [source(path, "holds no photos")]
