@@ -62,7 +62,7 @@ class Articulation:
 
     def angles(self, pose: Floats) -> Floats:
         """The angles (N, 30) nearest to rotation vectors (N, 24, 3)."""
-        return pose.reshape(len(pose), -1) @ np.linalg.pinv(self.basis.reshape(ANGLE_COUNT, -1))
+        return pose.reshape(len(pose), 3 * len(JOINTS)) @ np.linalg.pinv(self.basis.reshape(ANGLE_COUNT, -1))
 
     def limited(self, angles: Floats) -> Floats:
         return np.clip(angles, self.lower, self.upper)

@@ -23,7 +23,7 @@ from crowdmesh.scene.records import Bodies, BodyCues, Observations
 _FIT_CHUNK = 128
 """People fitted at once: few enough that their Jacobians stay in the processor's cache."""
 _SHAPE_STD = 0.5
-_GROUP_AFFINITY = 0.5
+_GROUP_AFFINITY = 0.35
 _GROUP_REACH = 1.2
 """In standing heights."""
 

@@ -63,7 +63,7 @@ def view_people(observations: Observations, camera: Camera, frames: Floats | Non
         (keypoints * 4).reshape(count, 2 * len(KEYPOINTS)),
         observations.confidence * 2 - seen,
         seen - 0.5,
-        (observations.hints @ turn * 2).reshape(count, 3 * len(KEYPOINTS)),
+        (observations.hints * 2).reshape(count, 3 * len(KEYPOINTS)),
         observations.hints.any(axis=(1, 2)),
         boxed,
         offsets * 4 * boxed[:, None],

@@ -37,6 +37,8 @@ class Sightings(Rows):
     """(N, 4) around the visible part."""
     stature: Floats
     """(N,): a standing height at the person's distance."""
+    things: Floats
+    """(N, 2, 4): the boxes of things that stand before the person; infinite where there is none."""
 
 
 def crowd_mates(crowd: Ints) -> tuple[Ints, Bools]:
@@ -67,7 +69,8 @@ def sight(crowds: Crowds, rng: np.random.Generator) -> Sightings:
     middle = np.tile(whole[:, :2] + extent[:, :2] * rng.uniform((-0.2, 0.3), (1.2, 1.1), (count, 2)), 2)
     thing = middle + np.tile(rng.uniform((0.04, 0.05), (0.15, 0.4), (count, 2)), 2) * stature[:, None] * (-1, -1, 1, 1)
     thing[rng.random(count) > 0.15] = np.inf
-    x0, y0, x1, y1 = np.concatenate([covers, below[:, None], thing[:, None]], axis=1).astype(np.float32).T[..., None]
+    things = np.stack([below, thing], axis=1)
+    x0, y0, x1, y1 = np.concatenate([covers, things], axis=1).astype(np.float32).T[..., None]
     x, y = np.ascontiguousarray(np.moveaxis(plane, -1, 0))
     hidden = ((x > x0) & (x < x1) & (y > y0) & (y < y1)).any(axis=0)
     in_frame = ((plane > crowds.frame[:, None, :2]) & (plane < crowds.frame[:, None, 2:])).all(axis=-1)
@@ -80,7 +83,7 @@ def sight(crowds: Crowds, rng: np.random.Generator) -> Sightings:
     boxes[:, 3] = np.where(below[:, 1] < whole[:, 3], np.maximum(boxes[:, 3], below[:, 1]), boxes[:, 3])
     cut = ((whole - crowds.frame) * (1, 1, -1, -1) < 0) & (abs(boxes - crowds.frame) < 0.2 * stature[:, None])
     boxes = np.where(cut, crowds.frame, boxes)
-    return Sightings(plane[:, :points].astype(float), in_frame[:, :points], hidden[:, :points], boxes, stature)
+    return Sightings(plane[:, :points].astype(float), in_frame[:, :points], hidden[:, :points], boxes, stature, things)
 
 
 def is_detectable(sightings: Sightings) -> Bools:

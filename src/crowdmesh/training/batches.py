@@ -9,8 +9,11 @@ import numpy as np
 from crowdmesh.arrays import Pixels
 from crowdmesh.scene.records import Observations
 from crowdmesh.simulation.crowds import Crowds, random_crowds
+from crowdmesh.simulation.imitation import Imitator
 from crowdmesh.simulation.observing import is_detectable, observe_crowds, sight
 from crowdmesh.simulation.repertoire import Repertoire
+
+_IMITATED_SHARE = 0.55
 
 
 @dataclass(frozen=True)
@@ -27,13 +30,20 @@ Source: TypeAlias = Callable[[int, np.random.Generator], Batch]
 """Draws about so many crowds."""
 
 
-def simulated(repertoire: Repertoire) -> Source:
+def simulated(repertoire: Repertoire, imitator: Imitator | None = None) -> Source:
+    """With an imitator, most crowds are seen as our keypoint model sees them; the rest as other sources do."""
+
     def draw(crowds: int, rng: np.random.Generator) -> Batch:
-        truth = random_crowds(crowds, repertoire, rng)
+        if not len(truth := random_crowds(crowds, repertoire, rng)):
+            return draw(crowds, rng)
         sightings = sight(truth, rng)
         found = is_detectable(sightings)
         truth, sightings = truth[found], sightings[found]
-        return Batch(truth, observe_crowds(truth, sightings, rng))
+        split = int(np.searchsorted(truth.crowd, crowds * _IMITATED_SHARE)) if imitator else 0
+        parts = [imitator.observe(truth[:split], sightings[:split], rng)] if imitator and split else []
+        if split < len(truth):
+            parts.append(observe_crowds(truth[split:], sightings[split:], rng))
+        return Batch(truth, Observations.concatenate(parts)) if parts else draw(crowds, rng)
 
     return draw
 
