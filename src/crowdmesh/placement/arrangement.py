@@ -96,7 +96,7 @@ def _carried(
         & (childlike > 0)
         & (evidence > np.where(grounded, _CARRIED_LOG_ODDS[1], _CARRIED_LOG_ODDS[0]))
     )
-    carriers = np.bincount(small[carried], minlength=len(figures))
+    carriers: Ints = np.bincount(small[carried], minlength=len(figures))
     return np.bincount(small[carried], np.log(ratio[carried]), len(figures)) / carriers.clip(1)
 
 

@@ -23,7 +23,7 @@ def dot(a: Floats, b: Floats) -> Floats:
 
 def lowest(points: Floats, up: Floats) -> Floats:
     """The lowest (N, 3) of points (N, P, 3), for up directions (N, 3)."""
-    return points[np.arange(len(points)), dot(points, up[:, None]).argmin(axis=1)]
+    return np.take_along_axis(points, dot(points, up[:, None]).argmin(axis=1)[:, None, None], axis=1)[:, 0]
 
 
 @dataclass(frozen=True)

@@ -87,7 +87,7 @@ def _figures(bodies: ForeignBodies, camera: Camera) -> Figures:
     trunk = np.stack([_pair(bodies, part).mean(axis=1) for part in ("hip", "shoulder")], axis=1) / height
     spine, legs = trunk[:, 1] - trunk[:, 0], trunk[:, 0] - ankles.mean(axis=1)
     straightness = np.interp(np.linalg.norm(spine + legs, axis=1), (_BENT, _STRAIGHT), (0, 1))
-    up = unit(spine + legs * straightness[:, None] + 1e-9 * _LEVEL_UP)
+    up: Floats = unit(spine + legs * straightness[:, None] + 1e-9 * _LEVEL_UP)
     # Whoever points far from everyone else lies or tumbles, and has their lowest point where the others have.
     usual = unit(up.sum(axis=0) + _LEVEL_UP)
     upright = dot(up, usual) > 0.7

@@ -41,7 +41,7 @@ def place_bodies(
     """
     fitted_camera = fitted_camera or camera
     posed = bodies.posed()
-    pelvis = bodies.pelvis / bodies.height[:, None]
+    pelvis: Floats = bodies.pelvis / bodies.height[:, None]
     figures = _figures(posed.keypoints(), lowest(posed.outline(), cues.up), pelvis, cues, observations)
     solution = solve(
         figures,
@@ -82,7 +82,7 @@ def _adapted(
     least = seat(offsets @ carried.mT, rays, weights)[1]
 
     def affordable(changed: Floats) -> Floats:
-        extra = np.sqrt((seat(changed, rays, weights)[1] ** 2 - least**2).clip(1e-12))
+        extra: Floats = np.sqrt((seat(changed, rays, weights)[1] ** 2 - least**2).clip(1e-12))
         return np.minimum(slack / extra, 1)
 
     rotation = sightlines.rotations(look, turn * affordable(offsets @ sightlines.rotations(look, turn).mT))

@@ -1,0 +1,173 @@
+"""Compare placement with the method of the size-and-depth paper and its ablations, on the same starting bodies.
+
+    python benchmarks/placement.py FOLDER [FOLDER ...] [--every 4] [--cache DIR]
+
+A folder has truth.json, cameras/ and either images/ or keypoints/. Every method gets the true camera. The paper's
+also gets the true ground normal, and the plane weight that gives it the fewest depth-order errors on that folder.
+Ours finds the ground from the people alone. Times are CPU time.
+"""
+
+import argparse
+import json
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+from crowdmesh.arrays import Floats, Ints
+from crowdmesh.body.skeleton import COCO_KEYPOINTS
+from crowdmesh.evaluation.matching import match_boxes
+from crowdmesh.evaluation.metrics import normalised_distance_error, order_agreement
+from crowdmesh.evaluation.truth import TrueFrame, TruePeople, read_truth
+from crowdmesh.geometry.camera import Camera
+from crowdmesh.perception import perceive
+from crowdmesh.photo import open_photo
+from crowdmesh.placement import paper, place_bodies, place_joints
+from crowdmesh.readers.cameras import read_camera
+from crowdmesh.readers.keypoints import read_keypoints
+from crowdmesh.relation.recovery import Recovery, recover_bodies
+from crowdmesh.scene.foreign import ForeignBodies
+from crowdmesh.scene.records import Bodies, Observations
+
+PLANE_WEIGHTS = 30, 100, 300, 1000, 3000
+AUTOGRAD_PHOTOS = 3
+
+
+@dataclass(frozen=True)
+class Case:
+    """One photo, ready to be placed."""
+
+    truth: TruePeople
+    rows: Ints
+    """The found person for each true one."""
+    up: Floats
+    camera: Camera
+    observations: Observations
+    recovery: Recovery
+    start: ForeignBodies
+
+
+def as_foreign(bodies: Bodies, observations: Observations) -> ForeignBodies:
+    count = len(COCO_KEYPOINTS)
+    keypoints = np.dstack([observations.keypoints, observations.confidence])[:, :count]
+    return ForeignBodies(bodies.keypoints()[:, :count], COCO_KEYPOINTS, keypoints=keypoints)
+
+
+def observed(image: Path, cache: Path | None) -> Observations:
+    file = cache and cache / f"{image.stem}.npz"
+    if file and file.exists():
+        with np.load(file) as stored:
+            return Observations(**stored)
+    observations = perceive(open_photo(image))
+    if file:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        np.savez(file, **asdict(observations))
+    return observations
+
+
+def normal_under(frames: list[TrueFrame]) -> Floats:
+    """Of the plane through everyone's true position or lower ankle, for a camera whose ground has no label."""
+    people = TruePeople.concatenate([frame.people for frame in frames])
+    ankles = people.joints[:, -2:]
+    feet = np.where(
+        np.isnan(people.position), ankles[np.arange(len(people)), ankles[..., 1].argmax(1)], people.position
+    )
+    feet = feet[np.isfinite(feet).all(axis=1)]
+    normal = np.linalg.svd(feet - feet.mean(axis=0), full_matrices=False)[2][-1]
+    return -normal * np.sign(normal[1])
+
+
+def cases(folder: Path, every: int, cache: Path | None) -> Iterator[Case]:
+    frames = read_truth(folder)
+    names = [frame["camera"] for frame in json.loads((folder / "truth.json").read_text())["frames"]]
+    listed = {record.stem: record for file in folder.glob("keypoints/*.json") for record in read_keypoints(file)}
+    for frame, name in list(zip(frames, names, strict=True))[::every]:
+        image, camera = folder / "images" / frame.image, read_camera(folder / "cameras" / f"{name}.json")
+        seen = listed[image.stem].observations if listed else observed(image, cache and cache / folder.name)
+        true_rows, rows = match_boxes(frame.people.boxes, seen.boxes)
+        if len(rows) > 1:
+            same_camera = [each for each, its in zip(frames, names, strict=True) if its == name]
+            up = normal_under(same_camera) if frame.up is None else frame.up
+            recovery = recover_bodies(seen, camera)
+            yield Case(frame.people[true_rows], rows, up, camera, seen, recovery, as_foreign(recovery.bodies, seen))
+
+
+def measure(method: Callable[[Case], ForeignBodies], photos: list[Case]) -> tuple[int, int, float, float]:
+    """Pairs in the wrong depth order, all pairs, mean d_norm, and milliseconds a photo."""
+    wrong, pairs, d_norm, seconds = 0, 0, [], 0.0
+    for case in photos:
+        start = time.process_time()
+        bodies = method(case)
+        seconds += time.process_time() - start
+        if np.isfinite(case.truth.position).all():
+            true, found = case.truth.position, bodies.named("left_ankle", "right_ankle").mean(axis=1)[case.rows]
+        else:
+            true, found = case.truth.pelvis, bodies.pelvis[case.rows]
+        right, counted = order_agreement(true[:, 2], found[:, 2])
+        wrong, pairs = wrong + counted - right, pairs + counted
+        d_norm += [normalised_distance_error(true, found)] * (len(true) > 2)
+    return wrong, pairs, float(np.mean(d_norm or np.nan)), 1000 * seconds / len(photos)
+
+
+def papers(case: Case, terms: paper.Terms, weight: float) -> ForeignBodies:
+    return paper.place_on_plane(case.start, case.camera, case.up, terms, weight)
+
+
+def papers_by_autograd(case: Case, weight: float) -> ForeignBodies:
+    """The same loss under PyTorch's autograd and Adam, where `paper` has a gradient written out in NumPy."""
+    import torch
+
+    loss = paper.Loss.of(case.start, case.camera, case.up, "both", weight)
+    unknowns = torch.tensor(np.column_stack([case.start.pelvis, np.ones(len(case.start))]), requires_grad=True)
+    optimiser = torch.optim.Adam([unknowns], paper.LEARNING_RATE)
+    for _ in range(paper.STEPS):
+        optimiser.zero_grad()
+        loss(unknowns).backward()
+        optimiser.step()
+    found = unknowns.detach().numpy()
+    return case.start.moved(found[:, 3], found[:, :3])
+
+
+def ours(case: Case) -> ForeignBodies:
+    placed = place_bodies(case.recovery.bodies, case.recovery.cues, case.observations, case.camera)
+    return as_foreign(placed.bodies, case.observations)
+
+
+def report(name: str, photos: list[Case]) -> None:
+    sweep = {weight: measure(partial(papers, terms="both", weight=weight), photos) for weight in PLANE_WEIGHTS}
+    weight = min(sweep, key=sweep.__getitem__)
+    table = {
+        "starting bodies": measure(lambda case: case.start, photos),
+        "paper, reprojection only": measure(partial(papers, terms="reprojection", weight=weight), photos),
+        "paper, plane only": measure(partial(papers, terms="plane", weight=weight), photos),
+        f"paper, plane weight {weight}": sweep[weight],
+        "ours, from joints alone": measure(lambda case: place_joints(case.start, case.camera).bodies, photos),
+        "ours": measure(ours, photos),
+    }
+    print(f"\n{name}: {len(photos)} photos, {sweep[weight][1]} pairs\n")
+    print("| Method | Depth-order errors | d_norm | ms a photo |\n|---|---|---|---|")
+    for method, (wrong, _, d_norm, milliseconds) in table.items():
+        print(f"| {method} | {wrong} | {d_norm:.4f} | {milliseconds:.0f} |")
+    if find_spec("torch"):
+        method = partial(papers_by_autograd, weight=weight)
+        method(photos[0])
+        few = photos[:: -(-len(photos) // AUTOGRAD_PHOTOS)]
+        print(f"| paper, by PyTorch's autograd (timed on {len(few)} photos) | | | {measure(method, few)[3]:.0f} |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folders", type=Path, nargs="+")
+    parser.add_argument("--every", type=int, default=1, help="take every Nth frame")
+    parser.add_argument("--cache", type=Path, help="keep what perception finds in this folder, and reuse it")
+    arguments = parser.parse_args()
+    for folder in arguments.folders:
+        report(folder.name, list(cases(folder, arguments.every, arguments.cache)))
+
+
+if __name__ == "__main__":
+    main()
