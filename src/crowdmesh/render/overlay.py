@@ -10,7 +10,6 @@ from crowdmesh.render.sheet import PAPER, Sheet, place_badges
 from crowdmesh.render.view import paint_floor
 from crowdmesh.scene.reconstruction import Reconstruction
 
-_OPACITY = 0.92
 _LONGEST_SIDE_WITHOUT_PHOTO = 1600
 _MOST_NUMBERED = 60
 _BADGE_SHIFTS = np.array([(0, 0), (0.6, 0), (-0.6, 0), (0, -1), (1.5, 0.5), (-1.5, 0.5)])
@@ -22,7 +21,7 @@ def draw_overlay(reconstruction: Reconstruction, pixels: Pixels | None, numbered
     backdrop = _stand_in(reconstruction) if pixels is None else pixels
     camera = reconstruction.camera.resized(backdrop.shape[1], backdrop.shape[0])
     colours = person_colours(len(bodies))
-    drawn = draw_bodies(backdrop, bodies, colours, camera, 1 if pixels is None else _OPACITY)
+    drawn = draw_bodies(backdrop, bodies, colours, camera)
     if not (numbered and 0 < len(bodies) <= _MOST_NUMBERED):
         return drawn
 

@@ -10,7 +10,7 @@ def hex_colours(codes: str) -> Pixels:
     return np.frombuffer(bytes.fromhex(codes), np.uint8).reshape(-1, 3)
 
 
-_FIRST = hex_colours("4f9cf0 ff8a5c 46c99b ffc94d b085f5 f7749f 3ec6de a5d150 e8605a 7c85ee 86a5b8 e08ae0")
+_FIRST = hex_colours("4f9cf0 ff8c2e 46c99b fad23c b085f5 f7749f 3ec6de a5d150 ea5455 7c85ee 86a5b8 e08ae0")
 _BY_HUE = _FIRST[[0, 9, 4, 11, 5, 8, 1, 3, 7, 2, 6]]
 _GOLDEN_RATIO = (np.sqrt(5) - 1) / 2
 

@@ -94,12 +94,13 @@ def _backdrop(survey: Survey, panel: Panel) -> Sheet:
 
 def _error_bars(sheet: Sheet, survey: Survey, panel: Panel) -> None:
     faint = len(survey.bodies) > CROWD or panel.view.height < _SMALL_PANEL_PX
+    width, opacity = (1, 0.4) if faint else (2, 0.85) if len(survey.bodies) <= _FEW else (1.5, 0.55)
     nears, fars = np.split(panel.at(survey.bar_ends()), 2)
     for near, far, colour in zip(nears, fars, survey.colours, strict=True):
-        sheet.line([near, far], colour, 1 if faint else 2, 0.35 if faint else 0.8)
+        sheet.line([near, far], colour, width, opacity)
         cap = 4 * unit(far - near)[::-1] * (1, -1)
         for end in () if faint else (near, far):
-            sheet.line([end - cap, end + cap], colour, 2)
+            sheet.line([end - cap, end + cap], colour, width, opacity)
 
 
 def _camera(sheet: Sheet, survey: Survey, panel: Panel) -> None:

@@ -40,7 +40,8 @@ def draw_plan(reconstruction: Reconstruction) -> Pixels:
     _mount(page, side, draw_side(survey, side, numbered), _SIDE_TOP, "From the side")
 
     page.text((_LEFT, _PAGE[1] - 18), _about_camera(reconstruction), 13, MUTED)
-    page.text((_RIGHT, _PAGE[1] - 18), "Bars and ± are one standard deviation.", 13, MUTED, "rm")
+    shared = ", with the doubt about the lens that everyone shares" if reconstruction.camera.focal_log_std else ""
+    page.text((_RIGHT, _PAGE[1] - 18), f"Bars and ± are one standard deviation{shared}", 13, MUTED, "rm")
     return page.pixels()
 
 
@@ -83,7 +84,9 @@ def _table(page: Sheet, scene: Reconstruction, survey: Survey, bottom: int) -> i
         page.text((height_x + 6, y), f"± {places.height_std[i]:.2f}", 13, MUTED)
         page.text((distance_x, y), f"{np.linalg.norm(places.position[i]):.1f}", 15, anchor="rm")
         page.text((distance_x + 6, y), f"± {places.distance_std[i]:.1f}", 13, MUTED)
-        if scene.ground and support != "ground":
+        if not scene.has_keypoints[i]:
+            page.text((_RIGHT, y), "box only", 13, MUTED, "rm")
+        elif scene.ground and support != "ground":
             page.text((_RIGHT, y), "feet unseen" if support == "unseen" else support, 13, MUTED, "rm")
     if listed < count:
         page.text((height_x - 30, top + (listed + 0.5) * row), f"and {count - listed:,} more", 13, MUTED)

@@ -16,7 +16,7 @@ _CONTOUR_STEP_METRES = 0.07
 _WIDEST_CONTOUR_METRES = 0.025
 
 
-def draw_bodies(pixels: Pixels, bodies: Bodies, colours: Pixels, view: AnyView, opacity: float = 1.0) -> Pixels:
+def draw_bodies(pixels: Pixels, bodies: Bodies, colours: Pixels, view: AnyView) -> Pixels:
     """A copy of `pixels` with `bodies`, which are in the view's frame, drawn on it in `colours` (N, 3)."""
     drawn = pixels.copy()
     if not len(bodies):
@@ -35,7 +35,6 @@ def draw_bodies(pixels: Pixels, bodies: Bodies, colours: Pixels, view: AnyView, 
         )
     else:
         smooth = cv2.GaussianBlur(_layer(bodies, colours, view), (3, 3), 0.7)
-    smooth = cv2.convertScaleAbs(smooth, alpha=opacity)
     behind = cv2.multiply(drawn[y0:y1, x0:x1], cv2.cvtColor(255 - smooth[..., 3], cv2.COLOR_GRAY2RGB), scale=1 / 255)
     drawn[y0:y1, x0:x1] = cv2.add(behind, cv2.cvtColor(smooth, cv2.COLOR_RGBA2RGB))
     return drawn
