@@ -76,6 +76,7 @@ function personAt({ offsetX, offsetY }) {
 }
 
 function fitCanvas() {
+  if (renderer.getSize(new Vector2()).equals({ x: canvas.clientWidth, y: canvas.clientHeight })) return;
   renderer.setPixelRatio(Math.min(devicePixelRatio, 2));
   renderer.setSize(canvas.clientWidth, canvas.clientHeight, false);
   redraw();

@@ -39,7 +39,7 @@ export class Stage extends Group {
 
     /** The points that a view should hold. A far camera is left out, or the people would be specks. */
     this.subject = corners.length ? corners : [this.crowdBox.min, this.crowdBox.max];
-    if (range < 4 * crowd.radius) this.subject = [...this.subject, ...this.frameCorners];
+    if (range < 2 * crowd.radius) this.subject = [...this.subject, ...this.frameCorners];
   }
 
   // The photo is stretched over its own rays, which undoes the lens's distortion.
@@ -115,7 +115,7 @@ export class Stage extends Group {
     const [near, far] = [Math.max(-max.z - 1, 0), -min.z + 1];
     const step = [1, 2, 5, 10, 20, 50, 100, 200, 500].find((step) => (far - near) / step <= MOST_TICKS) ?? far;
     const ticks = Array.from({ length: MOST_TICKS + 1 }, (_, i) => step * (Math.ceil(near / step) + i));
-    const label = (ahead) => ({ at: new Vector3(Math.ceil(max.x + 0.5), 0, -ahead), kind: "tick", text: `${ahead} m` });
+    const label = (ahead) => ({ at: new Vector3(Math.ceil(max.x + 0.4 * step), 0, -ahead), kind: "tick", text: `${ahead} m` });
     return ticks.filter((ahead) => ahead <= far).map(label);
   }
 }

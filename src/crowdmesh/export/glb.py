@@ -22,6 +22,9 @@ from crowdmesh.render.palette import person_colours
 from crowdmesh.render.raster import vertex_normals
 from crowdmesh.scene.reconstruction import SUPPORTS, Reconstruction
 
+MOST_RIGGED = 200
+"""Beyond this many, only the nearest people get bones: Blender's import takes time quadratic in the number of rigs."""
+
 _GROUND_COLOUR = np.array([222, 224, 228])
 _GROUND_MARGIN = 3.0
 _CHILDREN = [[child for child, parent in enumerate(PARENTS) if parent == joint] for joint in range(len(JOINTS))]
@@ -43,14 +46,15 @@ def _add_people(document: Document, reconstruction: Reconstruction, positions: F
     normals = np.concatenate([vertex_normals(vertices[rows], mesh.faces) for rows in steps(len(bodies))], axis=1)
     faces = document.add_array(mesh.faces.astype(np.uint16).ravel(), "indices")
     skinning = _add_skin_weights(document, mesh)
-    rigs, skins = _add_rigs(document, bone_frames(bodies, to_scene), positions)
+    rigged = np.sort(np.argsort(np.linalg.norm(places.position, axis=1), kind="stable")[:MOST_RIGGED])
+    rigs, skins = _add_rigs(document, rigged.tolist(), bone_frames(bodies[rigged], to_scene), positions[rigged])
     nodes = []
     for index, colour in enumerate(person_colours(len(bodies))):
         name = person_name(index)
         attributes = {
             "POSITION": document.add_positions(vertices[index]),
             "NORMAL": document.add_array(normals[:, index].T, "vertices"),
-            **skinning,
+            **(skinning if index in skins else {}),
         }
         facts = {
             "height": float(bodies.height[index]),
@@ -60,7 +64,8 @@ def _add_people(document: Document, reconstruction: Reconstruction, positions: F
             "group": int(reconstruction.groups[index]),
         }
         body = _add_mesh(document, name, colour, attributes=attributes, indices=faces)
-        nodes.append(document.add("nodes", name=name, mesh=body, skin=skins[index], extras=facts))
+        skin = {"skin": skins[index]} if index in skins else {}
+        nodes.append(document.add("nodes", name=name, mesh=body, extras=facts, **skin))
     return nodes + rigs
 
 
@@ -74,7 +79,9 @@ def _add_skin_weights(document: Document, mesh: Mesh) -> dict[str, int]:
     }
 
 
-def _add_rigs(document: Document, bones: Floats, positions: Floats) -> tuple[list[int], list[int]]:
+def _add_rigs(
+    document: Document, people: list[int], bones: Floats, positions: Floats
+) -> tuple[list[int], dict[int, int]]:
     """For each person, a node at their position that holds their bones, and a skin."""
     unbinding = inverse(bones)
     parents = unbinding[:, PARENTS]
@@ -82,16 +89,16 @@ def _add_rigs(document: Document, bones: Floats, positions: Floats) -> tuple[lis
     local = parents @ bones
     shifts, turns = local[..., :3, 3].round(6).tolist(), quaternions(local[..., :3, :3]).round(7).tolist()
     column_major = unbinding.mT.astype(np.float32)
-    rigs, skins = [], []
-    for index, position in enumerate(positions.tolist()):
-        name, pelvis = f"{person_name(index)}_rig", document.count("nodes")
+    rigs, skins = [], {}
+    for row, person in enumerate(people):
+        name, pelvis = f"{person_name(person)}_rig", document.count("nodes")
         joints = []
-        for joint, children, shift, turn in zip(JOINTS, _CHILDREN, shifts[index], turns[index], strict=True):
+        for joint, children, shift, turn in zip(JOINTS, _CHILDREN, shifts[row], turns[row], strict=True):
             below = {"children": [pelvis + child for child in children]} if children else {}
             joints.append(document.add("nodes", name=joint, translation=shift, rotation=turn, **below))
-        rigs.append(document.add("nodes", name=name, translation=position, children=[pelvis]))
-        matrices = document.add_array(column_major[index], "matrices")
-        skins.append(document.add("skins", name=name, joints=joints, inverseBindMatrices=matrices))
+        rigs.append(document.add("nodes", name=name, translation=positions[row].tolist(), children=[pelvis]))
+        matrices = document.add_array(column_major[row], "matrices")
+        skins[person] = document.add("skins", name=name, joints=joints, inverseBindMatrices=matrices)
     return rigs, skins
 
 
