@@ -114,6 +114,12 @@ def test_whole_body_layouts(read, count, feet):
     assert list(columns_of(read([person(keypoints=numbered(count))])[0]).values()) == [*range(17), *feet]
 
 
+def test_the_only_category_with_keypoints_may_have_any_name(read):
+    categories = [{"id": 1, "name": "Spieler"}, {"id": 2, "name": "Ball"}]
+    (record,) = read(coco(person(iscrowd=0.0), person(category_id=2, keypoints=None), categories=categories))
+    assert len(record.observations) == 1
+
+
 def test_a_categorys_names_set_the_order(read):
     names = [name.title().replace("Left_", "L").replace("Right_", "R") for name in COCO_KEYPOINTS[::-1]]
     (record,) = read(coco(person(keypoints=numbered(17)), categories=[{"id": 1, "name": "skier", "keypoints": names}]))
@@ -177,7 +183,7 @@ def test_a_stem_stays_inside_the_output_folder(read, name, stem):
         (coco(person(image_id=9)), "not in images"),
         (coco(images=[{"id": 1, "file_name": "a.jpg"}, {"id": 1, "file_name": "b.jpg"}]), "used twice"),
         (coco(images=[{"id": 1, "width": 10**6, "height": 10**6}]), "the limit"),
-        (coco(person(), categories=[{"id": 1, "name": "dog"}]), 'no "person"'),
+        (coco(person(), categories=[{"id": 1, "name": "dog", "keypoints": ["paw"] * 17}]), 'no "person"'),
         ({"people": [{"pose_keypoints_2d": flat()}]}, r"people\[0\].pose_keypoints_2d has 51 numbers"),
         ({"people": [{"box": BOX}]}, "pose_keypoints_2d is missing"),
         ({"frames": []}, "expected COCO"),

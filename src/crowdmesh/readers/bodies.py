@@ -102,7 +102,7 @@ def _joint_names(fields: Mapping[str, Any], count: int | None, source: object) -
         if unclear := [name for name in LIMB_JOINTS if names.count(name) != 1]:
             raise InputError(source, f"joint_names must have each of these once: {', '.join(unclear)}")
     elif "joint_order" in fields:
-        order = str(fields["joint_order"]).lower()
+        order = str(fields["joint_order"]).strip().lower()
         if order not in JOINT_ORDERS:
             raise InputError(source, f"joint_order {order!r} is not one of {', '.join(JOINT_ORDERS)}")
         names = JOINT_ORDERS["smpl45" if (order, count) == ("smpl", 45) else order]

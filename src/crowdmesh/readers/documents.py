@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -44,9 +44,12 @@ def require_people(count: int, source: object) -> None:
 
 
 def read_json(path: Path) -> Any:
-    """The standard parser takes every Unicode encoding, and lets NaN through to a check that can name its field."""
     with reading(path, "JSON"):
-        return json.loads(path.read_bytes())
+        data = path.read_bytes()
+        with suppress(msgspec.DecodeError):
+            return msgspec.json.decode(data)
+        # Slower, but it takes byte-order marks, and lets NaN through to a check that can name its field.
+        return json.loads(data)
 
 
 def typed(document: object, kind: type[T], source: object) -> T:

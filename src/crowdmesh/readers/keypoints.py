@@ -140,7 +140,7 @@ class _Annotation(Struct, gc=False):
     keypoints: list[float] | None = None
     bbox: list[float] | None = None
     score: Annotated[float, Meta(ge=0)] | None = None
-    iscrowd: bool | None = None
+    iscrowd: bool | float | None = None
     segmentation: Any = None
 
 
@@ -161,11 +161,11 @@ class _Coco(Struct):
 
 
 def _person_categories(coco: _Coco, path: Path) -> list[_Category]:
+    posed = {entry.category_id for entry in coco.annotations if entry.keypoints and entry.category_id is not None}
     if not coco.categories:
-        posed = {entry.category_id for entry in coco.annotations if entry.keypoints and entry.category_id is not None}
         return [_Category(number) for number in (posed if posed and 1 not in posed else [1])]
-    kinds = [kind for kind in coco.categories if kind.name.strip().lower() in _PERSON_NAMES]
-    kinds = kinds or [kind for kind in coco.categories if kind.names_human_keypoints]
+    kinds = [kind for kind in coco.categories if kind.name.lower() in _PERSON_NAMES or kind.names_human_keypoints]
+    kinds = kinds or [kind for kind in coco.categories if posed == {kind.id} and not kind.keypoints]
     if not kinds:
         raise InputError(path, 'categories has no "person", and none with a person\'s keypoint names')
     return kinds
@@ -212,7 +212,7 @@ def _coco_records(coco: _Coco, path: Path, list_name: str) -> list[ImageRecord]:
         key: (image.width, image.height) if image.width and image.height else None for key, image in images.items()
     }
     image_sizes = np.array([sizes[str(person.image_id)] or (np.inf, np.inf) for person in people]).reshape(-1, 2)
-    outside = (triples[..., :2] > image_sizes[:, None]).max(axis=-1)
+    outside = (triples[..., 0] > image_sizes[:, :1]) | (triples[..., 1] > image_sizes[:, 1:])
     if outside.sum() > 0.75 * np.count_nonzero(triples[..., 2]):
         raise keypoints.error(
             int(outside.any(axis=1).argmax()), "lies outside the image's width and height, as most do"

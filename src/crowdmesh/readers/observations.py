@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -107,9 +106,10 @@ def observations_from(triples: Floats, boxes: Floats, scores: Floats, image_size
 
 def _extent(triples: Floats) -> Floats:
     """(N, 4) around the keypoints that are there; zeros if none are."""
-    points, seen = triples[..., :2], triples[..., 2:] > 0
-    low, high = np.where(seen, points, np.inf).min(axis=1), np.where(seen, points, -np.inf).max(axis=1)
-    return np.where(seen.any(axis=1), np.hstack([low, high]), 0.0)
+    x, y, confidence = np.ascontiguousarray(triples.T)
+    x, y = np.where(confidence > 0, (x, y), np.nan)
+    extent: Floats = np.column_stack([end.reduce(axis) for end in (np.fmin, np.fmax) for axis in (x, y)])
+    return np.nan_to_num(extent)
 
 
 def _made_from_keypoints(boxes: Floats, triples: Floats, image_sizes: Floats) -> Bools:
@@ -118,13 +118,13 @@ def _made_from_keypoints(boxes: Floats, triples: Floats, image_sizes: Floats) ->
     rounding = np.where((boxes % 1).any(axis=1), 0.2, 1.0)[:, None]
     at_border = np.hstack([boxes[:, :2] <= 1, boxes[:, 2:] >= image_sizes - 1])
     # Each edge is tried against every keypoint, since a box may be around the confident ones alone.
-    gaps = np.abs(np.tile(triples[..., :2], 2) - boxes[:, None])
-    on_keypoint: Any = ((gaps <= rounding[..., None]) & seen[..., None]).any(axis=1)
+    gaps = (np.abs(triples[..., edge % 2] - boxes[:, edge, None]) for edge in range(4))
+    on_keypoint = np.column_stack([((gap <= rounding) & seen).any(axis=1) for gap in gaps])
     offset = boxes - _extent(triples)
     centred = np.abs(offset[:, :2] + offset[:, 2:]) <= rounding
     clipped = at_border[:, :2] | at_border[:, 2:]
-    tight: Bools = (on_keypoint | at_border).all(axis=1) & on_keypoint.any(axis=1)
+    tight = (on_keypoint | at_border).all(axis=1) & on_keypoint.any(axis=1)
     padded = (centred | clipped).all(axis=1) & centred.any(axis=1)
     # A real box is centred by chance now and then, but one program made all of a file's.
     judged = seen.any(axis=1) & (box_area(boxes) > 0)
-    return judged if (tight | padded)[judged].sum() > judged.sum() / 2 else tight
+    return np.where((tight | padded)[judged].sum() > judged.sum() / 2, judged, tight)
