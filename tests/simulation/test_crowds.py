@@ -115,7 +115,7 @@ def test_the_imitator_learns_a_systematic_error(repertoire):
     painted, unseen = (random_crowds(count, repertoire, rng) for count in (300, 20))
     given = Circumstances.of(painted, sight(painted, rng))
     answers = Answers(
-        np.tile([0, 0.05], (len(given), 21, 1)), np.full((len(given), 21), 0.8), given.pose * (1.7, 1.7, 0.8)
+        np.tile([0, 0.05], (len(given), 21, 1)), rng.uniform(0.5, 1, (len(given), 21)), given.pose * (1.7, 1.7, 0.8)
     )
     sightings = sight(unseen, rng)
     found = Imitator(given, answers).observe(replace(unseen, frame=unseen.frame * 99), sightings, rng)

@@ -19,7 +19,9 @@ from crowdmesh.simulation.crowds import Crowds
 from crowdmesh.simulation.observing import Sightings, detected_boxes
 
 _RANDOM_FEATURES = 192
-_RIDGE = 30.0
+_RIDGE = 100.0
+_UNUSUAL = 2.5
+"""In typical errors. The regression sees no error larger."""
 _CANDIDATES = 1500
 _WITHOUT_HINTS = 0.15
 
@@ -63,35 +65,46 @@ class Imitator:
         )
         given, answers = Circumstances.concatenate([given, flipped]), Answers.concatenate([answers, reflected])
 
-        self._projection = np.random.default_rng(0).normal(0, 0.1, (7 * len(KEYPOINTS) + 1, _RANDOM_FEATURES))
-        features, answered = self._features(given), answers.hints.any(axis=(1, 2))
-        targets = np.concatenate([answers.error * (answers.confidence > 0)[..., None], answers.hints], axis=-1)
+        confidence, answered = answers.confidence, answers.hints.any(axis=(1, 2))
+        seen = confidence > 0
+        self._error_law = np.polyfit(confidence[seen], np.log(np.linalg.norm(answers.error[seen], axis=-1) + 1e-3), 1)
+        self._projection = np.random.default_rng(0).normal(0, 0.1, (10 * len(KEYPOINTS) + 1, _RANDOM_FEATURES))
+        features = self._features(given, confidence)
+        targets = np.concatenate([answers.error / self._typical_error(confidence) * seen[..., None], answers.hints], axis=-1)
+        usual = targets[answered].clip(-_UNUSUAL, _UNUSUAL).reshape(answered.sum(), -1)
         gram = features[answered].T @ features[answered] + _RIDGE * np.eye(features.shape[1])
-        self._regression = np.linalg.solve(gram, features[answered].T @ targets[answered].reshape(answered.sum(), -1))
+        self._regression = np.linalg.solve(gram, features[answered].T @ usual)
         self._remainders = targets - (features @ self._regression).reshape(targets.shape)
-        self._keys, self._confidence, self._answered = self._key(given), answers.confidence, answered
+        self._keys, self._confidence, self._answered = self._key(given), confidence, answered
 
     def observe(self, crowds: Crowds, sightings: Sightings, rng: np.random.Generator) -> Observations:
         given, count = Circumstances.of(crowds, sightings), len(crowds)
         candidates = rng.integers(len(self._keys), size=_CANDIDATES)
         keys = self._keys[candidates]
         donors = candidates[(np.sum(keys * keys, axis=1) - 2 * self._key(given) @ keys.T).argmin(axis=1)]
+        confidence = self._confidence[donors]
         # Photos are harder or easier than paintings.
         said = self._remainders[donors] * rng.uniform(0.7, 1.25, (count, 1, 1))
-        said += (self._features(given) @ self._regression).reshape(said.shape)
-        said += rng.normal(size=said.shape) * (0.004, 0.004, 0.015, 0.015, 0.03)
+        said += (self._features(given, confidence) @ self._regression).reshape(said.shape)
+        said[..., :2] *= self._typical_error(confidence)
+        said += rng.normal(size=said.shape) * (0.003, 0.003, 0.015, 0.015, 0.03)
         keypoints = sightings.keypoints + said[..., :2] * sightings.stature[:, None, None]
         in_frame = ((keypoints > crowds.frame[:, None, :2]) & (keypoints < crowds.frame[:, None, 2:])).all(axis=-1)
-        confidence = self._confidence[donors] ** np.exp(rng.normal(0, 0.15, (count, len(KEYPOINTS)))) * in_frame
+        confidence = confidence ** np.exp(rng.normal(0, 0.15, (count, len(KEYPOINTS)))) * in_frame
         hinted = self._answered[donors] & (rng.random(count) > _WITHOUT_HINTS)
         boxes = detected_boxes(crowds, sightings, rng)
         return Observations(
             boxes, np.ones(count), np.ones(count, bool), keypoints, confidence, said[..., 2:] * hinted[:, None, None]
         )
 
-    def _features(self, given: Circumstances) -> Floats:
-        unseen, pose = given.hidden | given.outside, given.pose * 5
-        plain = np.concatenate([pose, pose * unseen[..., None], unseen[..., None]], axis=-1).reshape(len(given), -1)
+    def _typical_error(self, confidence: Floats) -> Floats:
+        typical: Floats = np.exp(np.polyval(self._error_law, confidence))[..., None]
+        return typical
+
+    def _features(self, given: Circumstances, confidence: Floats) -> Floats:
+        pose, sure = given.pose * 5, confidence[..., None]
+        parts = [pose, pose * sure, pose * sure.mean(axis=1, keepdims=True), sure]
+        plain = np.concatenate(parts, axis=-1).reshape(len(given), -1)
         plain = np.c_[plain, np.ones(len(given))]
         features: Floats = np.c_[plain, (plain @ self._projection).clip(0)]
         return features
