@@ -121,6 +121,13 @@ def test_a_result_serves_only_its_own_photo(run):
         run({"a": crowd()}, frames)
 
 
+def test_the_photos_name_in_a_scene_outranks_its_folder(run):
+    scenes = {"a": replace(crowd([]), image="a.jpg"), "a-2": replace(crowd(), image="a.png")}
+    assert run(scenes, [true_frame("a.png")])["recall"] == 100
+    with pytest.raises(InputError, match="two results"):
+        run({}, [true_frame("a.webp")])
+
+
 @pytest.mark.parametrize(
     ("person", "cause"),
     [

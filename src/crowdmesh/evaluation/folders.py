@@ -5,10 +5,13 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
+from msgspec import Struct
+
 from crowdmesh.errors import InputError
 from crowdmesh.evaluation.published import read_3dpw, read_jta, read_mupots, read_panoptic
 from crowdmesh.evaluation.scoring import score_frames
 from crowdmesh.evaluation.truth import TrueFrame, read_truth
+from crowdmesh.readers.documents import read_json, typed
 from crowdmesh.readers.names import portable, shared_folders
 from crowdmesh.scene.storage import read_scene
 
@@ -43,25 +46,34 @@ def evaluate(
     return score_frames(frames[::every], (read_scene(file) if file else None for file in files[::every]))
 
 
+class _Named(Struct):
+    image: str = ""
+
+
 def _result_files(folder: Path, images: Sequence[PurePosixPath]) -> list[Path | None]:
-    """For each image, the scene in a folder with its name or stem, whose outer folders do not contradict its own."""
+    """For each image, the scene with its name, or else its stem, whose folders do not contradict its own."""
     by_name = defaultdict(list)
     for index, image in enumerate(images):
         for name in {image.name, image.stem}:
             by_name[name].append(index)
-    files: list[Path | None] = [None] * len(images)
+    claims: defaultdict[int, list[tuple[bool, Path]]] = defaultdict(list)
     for file in sorted(folder.rglob("scene.json")):
-        result = portable(file.parent.relative_to(folder).as_posix())
+        place = portable(file.parent.relative_to(folder))
+        result = place.parent / portable(typed(read_json(file), _Named, file).image or place.name).name
         fitting = [
             index
-            for index in by_name.get(result.name, [])
+            for index in by_name.get(result.name) or by_name.get(result.stem, [])
             if shared_folders(images[index], result) == min(len(images[index].parts), len(result.parts)) - 1
         ]
         fitting = [index for index in fitting if images[index].parent == result.parent] or fitting
         if len(fitting) > 1:
             raise InputError(file, f"could be the result of {images[fitting[0]]} or of {images[fitting[1]]}")
         for index in fitting:
-            if files[index]:
-                raise InputError(folder, f"has two results for {images[index]}: {files[index]} and {file}")
-            files[index] = file
+            claims[index].append((images[index].name == result.name, file))
+    files: list[Path | None] = [None] * len(images)
+    for index, claimed in claims.items():
+        best = [file for exact, file in claimed if exact] or [file for _, file in claimed]
+        if len(best) > 1:
+            raise InputError(folder, f"has two results for {images[index]}: {best[0]} and {best[1]}")
+        files[index] = best[0]
     return files

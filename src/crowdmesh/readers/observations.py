@@ -127,4 +127,4 @@ def _made_from_keypoints(boxes: Floats, triples: Floats, image_sizes: Floats) ->
     padded = (centred | clipped).all(axis=1) & centred.any(axis=1)
     # A real box is centred by chance now and then, but one program made all of a file's.
     judged = seen.any(axis=1) & (box_area(boxes) > 0)
-    return np.where((tight | padded)[judged].sum() > judged.sum() / 2, judged, tight)
+    return np.where(np.sum((tight | padded) & judged) > judged.sum() / 2, judged, tight)
