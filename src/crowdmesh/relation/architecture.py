@@ -68,7 +68,7 @@ class Architecture:
                 layers |= {f"attention{layer}.{name}": (node, node) for name in ("query", "key", "value", "out")}
                 layers |= mlp(f"attention{layer}.node", node, 6 * node, node)
             layers["merge.out"] = (node, width)
-        return layers | {"output": (width, sum(self.outputs.values()))}
+        return layers | {"stance": (width, 1), "stance_code": (1, width), "output": (width, sum(self.outputs.values()))}
 
 
 @dataclass(frozen=True)

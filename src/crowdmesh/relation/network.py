@@ -28,6 +28,7 @@ class Prediction:
     """(N, 3): see `pelvis_from_place`."""
     height: Array
     up: Array
+    seated_logit: Array
     contact_logit: Array
     child_logit: Array
     root_std: Array
@@ -45,8 +46,14 @@ class Prediction:
     hyperedges: dict[int, Hyperedges]
 
 
-def predict(network: Network, views: Views, neighbours: Neighbours, appearance: Array | None = None) -> Prediction:
-    """The result is of the same kind of array as the network's weights."""
+def predict(
+    network: Network, views: Views, neighbours: Neighbours, appearance: Array | None = None, seated: Array | None = None
+) -> Prediction:
+    """The result is of the same kind of array as the network's weights.
+
+    The network first decides who is `seated` (N,), unless training tells it, and then gives a pose of that kind.
+    Otherwise hidden legs would be the mean of standing and sitting: a squat in mid-air.
+    """
     architecture, layers, sample = network.architecture, Layers(network.weights), network.weights["input.bias"]
     xp = namespace(sample)
     features = like(views.features, sample)
@@ -66,6 +73,10 @@ def predict(network: Network, views: Views, neighbours: Neighbours, appearance: 
     elif architecture.reasoning == "transformer":
         state = state + layers.linear("merge.out", attend(layers, nodes, neighbours, architecture.rounds))
 
+    seated_logit = layers.linear("stance", normalised(state))[:, 0] - 1
+    state = (
+        state + layers.linear("stance_code", like(seated_logit > 0 if seated is None else seated, sample)[:, None]) / 4
+    )
     for block in range(architecture.blocks):
         state = state + layers.mlp(f"decoder{block}", normalised(state))
     joined, sizes = layers.linear("output", normalised(state)), architecture.outputs
@@ -85,6 +96,7 @@ def predict(network: Network, views: Views, neighbours: Neighbours, appearance: 
         place=raw["place"] / 4,
         height=xp.exp(raw["log_height"][:, 0] / 4) * 1.65,
         up=unit(raw["up"] / 2 + upright),
+        seated_logit=seated_logit,
         contact_logit=raw["contact"][:, 0] * 2 + 3,
         child_logit=raw["child"][:, 0] * 2 - 2,
         root_std=std("root_std", 0.2),

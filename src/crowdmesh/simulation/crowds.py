@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdmesh.arrays import Floats, Ints
+from crowdmesh.arrays import Bools, Floats, Ints, unit
 from crowdmesh.body.articulation import articulation
 from crowdmesh.body.model import BodyModel, mannequin
+from crowdmesh.body.skeleton import keypoint_pair
 from crowdmesh.geometry.camera import Camera, perspective
 from crowdmesh.geometry.planes import Ground, up_from_tilt
 from crowdmesh.geometry.rotations import frame_from_axes, rotate, rotation_vector
@@ -43,6 +44,13 @@ class Crowds(Rows):
     frame: Floats
     """(N, 4): the photo's edges on the plane z = 1."""
     focal_px: Floats
+
+    @property
+    def seated(self) -> Bools:
+        """The thighs are nearer level than upright, as they are in a squat or lying down too."""
+        thighs = unit(self.keypoints[:, keypoint_pair("hip")] - self.keypoints[:, keypoint_pair("knee")])
+        seated: Bools = rotate(thighs, self.up).mean(axis=1) < 0.65
+        return seated
 
     def bodies(self, model: BodyModel) -> Bodies:
         pose = articulation(model).rotation_vectors(self.angles)

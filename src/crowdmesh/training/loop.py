@@ -61,7 +61,9 @@ def batch_losses(network: Network, batch: Batch, model: BodyModel) -> dict[str, 
     device = network.weights["input.bias"].device
     views = view_people(batch.observations, PLANE_CAMERA, batch.truth.frame)
     neighbours = Neighbours(*(torch.as_tensor(part, device=device) for part in crowd_mates(batch.truth.crowd)))
-    return supervised_losses(predict(network, views, neighbours), views, neighbours, batch.truth, model)
+    return supervised_losses(
+        predict(network, views, neighbours, seated=batch.truth.seated), views, neighbours, batch.truth, model
+    )
 
 
 def train(

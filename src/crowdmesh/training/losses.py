@@ -20,7 +20,7 @@ from crowdmesh.simulation.crowds import CHILD_HEIGHT, Crowds
 # The first six are the paper's terms. Its weights are for squared errors; these suit distances.
 LOSS_WEIGHTS = {
     "reprojection": 10.0, "joints": 10.0, "vertices": 5.0, "pose": 1.5, "shape": 0.1, "crowd": 1.0,
-    "place": 2.0, "height": 0.5, "up": 1.0, "contact": 0.2, "child": 0.1, "affinity": 0.15, "doubt": 0.04,
+    "place": 2.0, "height": 0.5, "up": 1.0, "seated": 0.3, "contact": 0.2, "child": 0.1, "affinity": 0.15, "doubt": 0.04,
 }  # fmt: skip
 _VERTEX_STRIDE = 3
 """The vertex loss takes every third point of the outline: the whole mesh would cost more than the network."""
@@ -114,6 +114,7 @@ def supervised_losses(
         "place": (distance(place_error[:, :2] * per_size) + place_error[:, 2].abs()).mean(),
         "height": (prediction.height.log() - tensor(np.log(truth.height))).abs().mean(),
         "up": up_error.mean(),
+        "seated": binary_cross_entropy_with_logits(prediction.seated_logit, tensor(truth.seated)),
         "contact": binary_cross_entropy_with_logits(prediction.contact_logit, tensor(truth.lift == 0)),
         "child": binary_cross_entropy_with_logits(prediction.child_logit, tensor(truth.height < CHILD_HEIGHT)),
         "affinity": (pairing * neighbours.present[:, 1:]).sum() / neighbours.present[:, 1:].sum().clamp(min=1),
