@@ -6,6 +6,7 @@ import numpy as np
 
 from crowdmesh.arrays import Floats, Pixels
 from crowdmesh.perception import store
+from crowdmesh.perception.detect.views import Thresholds
 from crowdmesh.perception.runtime import CPU, open_session
 
 _GRAPH_VERSION = 1
@@ -15,7 +16,7 @@ _PERSON = 1
 
 
 class Detr:
-    min_score = 0.8
+    thresholds = Thresholds(possible=0.2, likely=0.8, sure=0.9)
 
     def __init__(self, provider: str = CPU) -> None:
         self._session = open_session(model_file(provider), provider)

@@ -10,6 +10,9 @@ from onnx import helper, numpy_helper
 
 from crowdmesh.arrays import Floats
 
+Operand = str | NDArray[Any] | np.generic
+"""The name of an earlier result, or a constant."""
+
 _OPSETS = {"": 17, "com.microsoft": 1}
 _IR_VERSION = 8
 _WEIGHT_LEVELS = 63
@@ -21,8 +24,8 @@ class Graph:
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
 
-    def __call__(self, operator: str, *inputs: str | NDArray[Any] | np.generic, **attributes: Any) -> str:
-        """Add an operator and return the name of its result. An input is such a name, or a constant."""
+    def __call__(self, operator: str, *inputs: Operand, **attributes: Any) -> str:
+        """Add an operator and return the name of its result."""
         result = f"{operator}_{len(self._nodes)}"
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
         self._nodes.append(helper.make_node(operator, names, [result], **attributes))

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from crowdmesh.arrays import Floats
-from crowdmesh.perception.detect.graph import Graph, quantized
+from crowdmesh.perception.detect.graph import Graph, Operand, quantized
 
 Weights = Mapping[str, Floats]
 
@@ -32,12 +33,12 @@ class Tensor:
 
     result: str
     layer: str = ""
-    step: np.float32 = np.float32(1)
-    zero: np.uint8 = np.uint8(0)
+    step: float = 1
+    zero: int = 0
 
     @property
     def operands(self) -> tuple[str, np.float32, np.uint8]:
-        return self.result, self.step, self.zero
+        return self.result, np.float32(self.step), np.uint8(self.zero)
 
 
 @dataclass(frozen=True)
@@ -69,29 +70,28 @@ class ByteLayers:
     activity: Mapping[str, Activity]
 
     def enter(self, layer: str, result: str) -> Tensor:
-        scale = self._scale(layer)
-        return Tensor(self.graph("QuantizeLinear", result, *scale), layer, *scale)
+        return self._result(layer, "QuantizeLinear", [result])
 
     def convolve(self, layer: str, x: Tensor, weight: Floats, bias: Floats, stride: int, relu: bool) -> Tensor:
         integers, steps = quantized(weight)
         rounding = weight - integers * steps[:, None, None, None]
         bias = bias + rounding.sum(axis=(2, 3)) @ self.activity[x.layer].mean
         integer_bias = np.rint(bias / (steps * x.step)).clip(-(2**30), 2**30).astype(np.int32)
-        scale = self._scale(layer)
-        operands = (*x.operands, integers, steps, np.zeros(len(steps), np.int8), *scale, integer_bias)
-        return Tensor(self.graph("QLinearConv", *operands, **_geometry(weight, stride)), layer, *scale)
+        operands = [*x.operands, integers, steps, np.zeros(len(steps), np.int8)]
+        return self._result(layer, "QLinearConv", operands, integer_bias, **_geometry(weight, stride))
 
     def add_relu(self, layer: str, a: Tensor, b: Tensor) -> Tensor:
-        scale = self._scale(layer)
-        return Tensor(self.graph("QLinearAdd", *a.operands, *b.operands, *scale, domain="com.microsoft"), layer, *scale)
+        return self._result(layer, "QLinearAdd", [*a.operands, *b.operands], domain="com.microsoft")
 
     def leave(self, x: Tensor) -> str:
         return self.graph("DequantizeLinear", *x.operands)
 
-    def _scale(self, layer: str) -> tuple[np.float32, np.uint8]:
+    def _result(self, layer: str, operator: str, operands: list[Operand], *bias: Operand, **attributes: Any) -> Tensor:
         low, high = min(self.activity[layer].low.min(), 0), self.activity[layer].high.max()
-        step = (high - low) / 255
-        return np.float32(step), np.uint8(round(-low / step))
+        step = float(high - low) / 255
+        zero = round(-low / step)
+        result = self.graph(operator, *operands, np.float32(step), np.uint8(zero), *bias, **attributes)
+        return Tensor(result, layer, step, zero)
 
 
 def features(layers: FloatLayers | ByteLayers, weights: Weights, pixels: str) -> str:

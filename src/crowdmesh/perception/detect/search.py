@@ -2,32 +2,21 @@
 
 import math
 from functools import cache
-from itertools import count
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 
-from crowdmesh.arrays import Floats, Pixels
+from crowdmesh.arrays import Floats
 from crowdmesh.errors import InputError
 from crowdmesh.limits import MAX_PEOPLE
-from crowdmesh.perception.detect.sightings import CLEAR_HEIGHT_PX, Sightings, distinct, merged
+from crowdmesh.perception.detect.sightings import CLEAR_HEIGHT_PX, Sightings, merged
 from crowdmesh.perception.detect.tiles import HeightTrend, expected_people, fit_trend, tiles_over
+from crowdmesh.perception.detect.views import Detector, Viewer
 from crowdmesh.photo import Photo
 
 _FIRST_LOOK_PIXELS = 400_000
-_SIDE_MULTIPLE = 32
 _MIN_HEIGHT_PX = 16
-_SEAM_PX = 4
-_CANDIDATE_SCORE = 0.5
-
-
-class Detector(Protocol):
-    min_score: float
-    """The score from which a box is more likely a person than not."""
-
-    def __call__(self, pixels: Pixels) -> tuple[Floats, Floats]:
-        """Boxes (Q, 4) as shares of the picture's width and height, and their scores (Q,) for being a person."""
+_SMALL_PEOPLE_WORTH_ENLARGING = 5
 
 
 @cache
@@ -47,16 +36,14 @@ def find_people(
     photo: Photo, detector: Detector | str | Path | None = None, device: str = "auto"
 ) -> tuple[Floats, Floats]:
     """Boxes (N, 4) in the photo's pixels, from left to right, and their scores (N,)."""
-    detect = detector if callable(detector) else load_detector(detector, device)
-    size = np.array([photo.width, photo.height], float)
-    scales = _scales(photo.width * photo.height)
-    tiles, views = np.array([[0, 0, *size]]), count()
+    viewer = Viewer(photo, detector if callable(detector) else load_detector(detector, device))
+    size, scales = viewer.size, _scales(photo.width * photo.height)
+    tiles = np.array([[0, 0, *size]])
     seen: list[Sightings] = []
     for scale, finer in zip(scales, [*scales[1:], None], strict=True):
-        looks = [_look(photo, detect, tile, scale, next(views)) for tile in tiles]
+        looks = [viewer.look(tile, scale) for tile in tiles]
         seen = [_unless_refuted(before, tiles, scale) for before in seen] + [Sightings.concatenate(looks)]
         people = merged(Sightings.concatenate(seen))
-        people = people[people.scores >= detect.min_score]
         if len(people) > MAX_PEOPLE:
             raise InputError(photo.name, f"there are more people than the limit of {MAX_PEOPLE:,}")
         if finer is None or not len(wanted := _worth_a_closer_look(people, size, scale, finer)):
@@ -74,18 +61,6 @@ def _scales(pixels: int) -> list[float]:
     return [float(scale) for scale in np.geomspace(first, finest, steps + 1)]
 
 
-def _look(photo: Photo, detect: Detector, tile: Floats, scale: float, view: int) -> Sightings:
-    sides = tile[2:] - tile[:2]
-    width, height = (max(1, round(side * scale / _SIDE_MULTIPLE)) * _SIDE_MULTIPLE for side in sides)
-    shares, scores = detect(photo.region(tile, (width, height)))
-    boxes = shares.clip(0, 1) * np.tile(sides, 2) + np.tile(tile[:2], 2)
-    likely = (scores >= detect.min_score) & (boxes[:, 2:] - boxes[:, :2] >= 1).all(axis=1)
-    boxes, scores = boxes[likely], scores[likely].astype(float)
-    on_seam = (abs(boxes - tile) * scale < _SEAM_PX) & (abs(tile - [0, 0, photo.width, photo.height]) > 0.5)
-    keep = distinct(boxes, scores) & ~on_seam.any(axis=1)
-    return Sightings(boxes, scores, np.full(len(boxes), view), np.full(len(boxes), scale))[keep]
-
-
 def _unless_refuted(before: Sightings, tiles: Floats, scale: float) -> Sightings:
     """Without the unclear boxes whose place has now had a closer look. What is there has been seen again."""
     covered = np.zeros(len(before), bool)
@@ -101,8 +76,10 @@ def _worth_a_closer_look(people: Sightings, size: Floats, scale: float, finer: f
     if scale < 1 / 8 or (scale < 1 / 4 and len(small) == len(people)):
         anywhere = HeightTrend(np.array([0, 0, unclear_below * 0.99]), 1.0)
         return expected_people(anywhere, size, finer, 0, unclear_below)
+    if len(small) < (_SMALL_PEOPLE_WORTH_ENLARGING if scale > 0.7 else 1):
+        return np.zeros((0, 4))
     trend = fit_trend(people.boxes[people.boxes[:, 3] < 0.99 * size[1]])
-    if trend is None or not len(small):
+    if trend is None:
         return small.boxes
     shortest = max(0.7 * small.heights.min(), CLEAR_HEIGHT_PX / 2 / finer)
     return np.vstack([small.boxes, expected_people(trend, size, finer, shortest, unclear_below)])

@@ -57,6 +57,7 @@ def merged(sightings: Sightings) -> Sightings:
     order = np.argsort(-sightings.scores * clarity, kind="stable")
     sightings, weights = sightings[order], (sightings.scores * clarity**4)[order]
     person = _people(sightings)
+    weights = weights * (box_iou(sightings.boxes, sightings.boxes[person]) > _SAME_VIEW_IOU)
     total = np.zeros_like(sightings.boxes)
     np.add.at(total, person, sightings.boxes * weights[:, None])
     scores = np.zeros(len(person))
@@ -70,7 +71,7 @@ def _people(sightings: Sightings) -> Ints:
     """For each row, the first row that shows the same person. Two boxes of one view are never the same person."""
     first, later = overlapping(sightings.boxes)
     iou = box_iou(sightings.boxes[first], sightings.boxes[later])
-    alike = iou > _OTHER_VIEW_IOU
+    alike = (iou > _OTHER_VIEW_IOU) | _share_a_head(sightings.boxes[first], sightings.boxes[later])
     person = np.arange(len(sightings))
     views = [{view} for view in sightings.view.tolist()]
     for _, a, b in sorted(zip((-iou[alike]).tolist(), first[alike].tolist(), later[alike].tolist(), strict=True)):
@@ -79,6 +80,14 @@ def _people(sightings: Sightings) -> Ints:
             person[b] = a
             views[a] |= views[b]
     return np.array([_root(person, row) for row in range(len(person))], int)
+
+
+def _share_a_head(a: Floats, b: Floats) -> Bools:
+    """Views disagree on how far down a half-hidden person goes, but not on the top and the sides."""
+    sides = np.minimum(a[:, 2:] - a[:, :2], b[:, 2:] - b[:, :2])
+    offsets = abs(a - b)
+    alike: Bools = (offsets[:, 1] < 0.12 * sides[:, 1]) & (offsets[:, 0] + offsets[:, 2] < 0.6 * sides[:, 0])
+    return alike
 
 
 def _root(parent: Ints, row: int) -> int:

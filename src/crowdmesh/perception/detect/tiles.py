@@ -53,11 +53,11 @@ def expected_people(trend: HeightTrend, size: Floats, scale: float, shortest: fl
     return boxes
 
 
-def tiles_over(boxes: Floats, size: Floats, scale: float) -> Floats:
+def tiles_over(boxes: Floats, size: Floats, scale: float, spacing_px: Floats = _TILE_PX) -> Floats:
     """Tiles (T, 4) inside a photo of `size`. Each of the boxes is whole in one of them, clear of its inner edges."""
     centres = (boxes[:, :2] + boxes[:, 2:]) / 2
     low, extent = centres.min(axis=0), np.ptp(centres, axis=0) + 1e-6
-    counts = np.ceil(extent * scale / _TILE_PX)
+    counts = np.ceil(extent * scale / spacing_px)
     cells = ((centres - low) / extent * counts).astype(int)
     _, tile = np.unique(cells[:, 1] * counts[0] + cells[:, 0], return_inverse=True)
     begin, end = np.full((tile.max() + 1, 2), np.inf), np.full((tile.max() + 1, 2), -np.inf)
