@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 
 from crowdmesh.errors import CrowdmeshError, InputError
 
-__all__ = ["Camera", "CrowdmeshError", "InputError", "Person", "Scene", "load", "reconstruct"]
+__all__ = ["Camera", "CrowdmeshError", "InputError", "Person", "Placement", "Scene", "load", "place", "reconstruct"]
 
 if TYPE_CHECKING:
     from crowdmesh.geometry.camera import Camera
     from crowdmesh.pipeline.api import load, reconstruct
+    from crowdmesh.pipeline.placing import Placement, place
     from crowdmesh.pipeline.result import Scene
     from crowdmesh.scene.reconstruction import Person
 else:
@@ -17,8 +18,10 @@ else:
     _MODULES = {
         "Camera": "geometry.camera",
         "Person": "scene.reconstruction",
+        "Placement": "pipeline.placing",
         "Scene": "pipeline.result",
         "load": "pipeline.api",
+        "place": "pipeline.placing",
         "reconstruct": "pipeline.api",
     }
 

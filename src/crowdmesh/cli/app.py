@@ -8,13 +8,18 @@ from typing import Annotated, NoReturn
 import typer
 
 from crowdmesh.cli.console import complain, say
+from crowdmesh.cli.demo import demo
+from crowdmesh.cli.evaluate import evaluate
+from crowdmesh.cli.models import models
+from crowdmesh.cli.place import place
 from crowdmesh.cli.reconstruct import reconstruct
+from crowdmesh.cli.view import view
 from crowdmesh.errors import CrowdmeshError
 
 _INTERRUPTED = 130
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
-for command in (reconstruct,):
+for command in (demo, reconstruct, view, place, evaluate, models):
     app.command()(command)
 
 

@@ -1,7 +1,7 @@
 """What the commands print."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -13,6 +13,17 @@ def say(line: object) -> None:
 
 def complain(line: object) -> None:
     print(f"crowdmesh: {_printable(line)}", file=sys.stderr, flush=True)
+
+
+def show_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(*headings, box=box.SIMPLE_HEAD)
+    for row in rows:
+        table.add_row(*row)
+    Console(markup=False).print(table)
 
 
 def with_progress(items: Iterable[Item], total: int, description: str) -> Iterator[Item]:

@@ -18,11 +18,11 @@ _KEYPOINTS = "COCO or OpenPose keypoints, in place of the detector and the keypo
 
 def reconstruct(
     photos: Annotated[
-        list[Path] | None, typer.Argument(metavar="[PHOTO|FOLDER]...", help="Folders are searched to any depth.")
+        list[Path] | None, typer.Argument(metavar="PHOTO|FOLDER", help="Folders are searched to any depth.")
     ] = None,
     out: Annotated[Path, typer.Option("--out", "-o", metavar="OUT", help="Each photo gets OUT/<stem>/.")] = Path("out"),
     outputs: Annotated[str | None, option(None, "LIST", _OUTPUTS)] = None,
-    force: Annotated[bool, option(None, None, "Redo finished photos too.", "--force")] = False,
+    force: Annotated[bool, option(None, " ", "Redo finished photos too.", "--force")] = False,
     ray: Annotated[str | None, option(None, "ADDRESS", "Spread the photos over a Ray cluster (ray extra).")] = None,
     camera: options.CameraFile = None,
     focal: options.Focal = None,

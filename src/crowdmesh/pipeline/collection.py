@@ -74,12 +74,12 @@ class Collection:
 
     def gather(self, always: bool) -> list[Path]:
         """Write the table and the index over all results in the output folder, if there are several or `always`."""
-        from crowdmesh.export.batch import write_batch
-
         out, results = self._shelf.out, self._shelf.results()
         written = []
         for output, name in _GATHERED.items():
             if (output in self._outputs and (always or len(results) > 1)) or (out / name).exists():
+                from crowdmesh.export.batch import write_batch
+
                 folders = [folder for folder in results if output == "viewer" or (folder / FILES[output]).exists()]
                 written += write_batch(out, folders, [output]) if results else []
         return written

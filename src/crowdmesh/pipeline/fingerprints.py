@@ -60,7 +60,9 @@ def source_digest(source: Source) -> str:
 
 def identities(source: Source, out: Path) -> tuple[str, ...]:
     """Either one recognises the source in a later run: where it lies as seen from `out`, and the file itself."""
-    file = source.photo or (source.record.source if source.record else Path())
+    file = source.photo or (source.record.source if source.record else None)
+    if file is None:
+        return (digest(source.name.as_posix()),)
     entry = None if source.photo or not source.record else (source.record.image_id, source.record.name)
     where = Path(os.path.realpath(file.parent), file.name)
     try:

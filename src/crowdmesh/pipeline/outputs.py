@@ -10,6 +10,7 @@ from crowdmesh.pipeline.result import Scene
 from crowdmesh.scene.storage import valid_text
 
 FILES = export.OUTPUT_FILES | {"groups": "groups.png"}
+DEMO_PHOTO = "painted.png"
 
 
 def choose_outputs(outputs: str | Iterable[str] | None) -> tuple[str, ...]:

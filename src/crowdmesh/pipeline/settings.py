@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 Location: TypeAlias = str | PathLike[str]
 GroundSource = Literal["people", "depth", "none"]
+Method = Literal["ours", "paper", "paper-reprojection", "paper-plane", "paper-mask-depth"]
 
 _RIVALS = [("camera", "focal", "fov"), ("depth", "depth_model"), ("ground_mask", "ground_model")]
 _DEPTH_SETTINGS = ("depth", "depth_kind", "depth_model", "ground_mask", "ground_model")

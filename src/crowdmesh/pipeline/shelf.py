@@ -17,13 +17,14 @@ from crowdmesh.errors import CrowdmeshError, InputError
 from crowdmesh.export.pages import SIGNATURE
 from crowdmesh.files import replacing
 from crowdmesh.pipeline.fingerprints import digest, identities
-from crowdmesh.pipeline.outputs import FILES
+from crowdmesh.pipeline.outputs import DEMO_PHOTO, FILES
 from crowdmesh.pipeline.sources import Source
 from crowdmesh.readers.names import portable
 
 _BOOKS = ".crowdmesh"
 _SCENE, _VIEWER = FILES["scene"], FILES["viewer"]
-_RESERVED = {*FILES.values(), "index.html", _BOOKS, ".", ".."}
+_NAMES = (*FILES.values(), DEMO_PHOTO)
+_RESERVED = {*_NAMES, "index.html", _BOOKS, ".", ".."}
 
 
 class Receipt(msgspec.Struct, frozen=True):
@@ -134,12 +135,12 @@ class Shelf:
         path = self.out / folder
         if _read_receipt(self.out, folder) or _is_other_than_folder(path):
             return False
-        return not any(os.path.lexists(path / name) for name in FILES.values())
+        return not any(os.path.lexists(path / name) for name in _NAMES)
 
     def _our_files(self, folder: Path, receipt: Receipt, wanted: Sequence[str], force: bool) -> dict[str, str]:
         """Their digests. With `force`, those changed since we wrote them still count."""
         ours = {}
-        for name in FILES.values():
+        for name in _NAMES:
             if not os.path.lexists(folder / name):
                 continue
             content = (folder / name).read_bytes() if (folder / name).is_file() else b""
@@ -158,7 +159,7 @@ class Shelf:
 
 def is_output(file: Path) -> bool:
     """Whether a picture is one that crowdmesh wrote, here or in any other output folder."""
-    if file.name not in FILES.values():
+    if file.name not in _NAMES:
         return False
     folder = file.absolute().parent
     for out in folder.parents:

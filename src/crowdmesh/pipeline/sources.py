@@ -94,6 +94,7 @@ def _record_name(record: ImageRecord) -> PurePosixPath:
 
 def _photos_at(path: Path) -> Iterator[Source]:
     from crowdmesh.photo import PHOTO_SUFFIXES
+    from crowdmesh.pipeline.outputs import DEMO_PHOTO
     from crowdmesh.pipeline.shelf import is_output
 
     def source(file: Path, fault: str | None = None) -> Source:
@@ -101,7 +102,9 @@ def _photos_at(path: Path) -> Iterator[Source]:
         return Source(PurePosixPath(name), file, fault=InputError(file, fault) if fault else None)
 
     if not os.path.isdir(path):  # noqa: PTH112
-        yield source(path, "made by crowdmesh, so not taken as a photo" if is_output(path) else None)
+        yield source(
+            path, "made by crowdmesh, so not taken as a photo" if is_output(path) and path.name != DEMO_PHOTO else None
+        )
         return
     unreadable: list[OSError] = []
     found, visited = [], set()

@@ -2,11 +2,13 @@
 
 import logging
 import os
+import socket
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
 from crowdmesh.errors import CrowdmeshError, InputError
 
@@ -14,6 +16,7 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 _RETRIES = 3
+_KNOCK_SECONDS = 10
 _QUEUED_PER_CORE = 2
 
 
@@ -43,6 +46,15 @@ def _attempt_in(folder: Path, work: Callable[[Job], Result], job: Job) -> tuple[
     return (_attempt(work, job),)
 
 
+def _knock(address: str) -> None:
+    """Ray takes minutes to give up on an address, and for some it starts a cluster that reaches out to the network."""
+    if address != "auto":
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        if not (parts.hostname and parts.port):
+            raise ValueError(address)
+        socket.create_connection((parts.hostname, parts.port), _KNOCK_SECONDS).close()
+
+
 def _on_ray(
     work: Callable[[Job], Result], jobs: Iterator[Job], address: str
 ) -> Iterator[tuple[Job, Result | Exception]]:
@@ -55,9 +67,12 @@ def _on_ray(
     ours = not ray.is_initialized()
     if ours:
         try:
+            _knock(address)
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
         except (OSError, ValueError, RuntimeError) as error:
-            raise InputError(address, "no Ray cluster answers there") from error
+            raise InputError(
+                address, "no Ray cluster answers there; give the HOST:PORT of a running one, or auto"
+            ) from error
     running: dict[Any, Job] = {}
     try:
         remote: Any = ray.remote(max_retries=_RETRIES)(_attempt_in)

@@ -14,16 +14,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from crowdmesh.arrays import Floats, Pixels
+from crowdmesh.arrays import Bools, Floats, Pixels
 from crowdmesh.errors import InputError
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.pipeline import inputs
 from crowdmesh.pipeline.result import Relations, Scene
 from crowdmesh.pipeline.settings import Location, Settings
 from crowdmesh.readers.names import portable
-from crowdmesh.scene.records import Observations
+from crowdmesh.scene.records import Bodies, Observations
 
 if TYPE_CHECKING:
+    from crowdmesh.perception.depth import DepthMap
     from crowdmesh.photo import Photo
     from crowdmesh.placement.scene_cues import SceneCue
     from crowdmesh.readers.keypoints import ImageRecord
@@ -61,13 +62,8 @@ def solve_scene(photo: Photo | None, record: ImageRecord | None, settings: Setti
         recovery = recover_bodies(observations, camera, network)
         cues = lines.result()
 
-    if settings.uses_depth and len(boxes):
-        from crowdmesh.placement.depth import depth_cue
-
-        if cue := depth_cue(depth, mask, camera, recovery.bodies, boxes):
-            cues.append(cue)
-        else:
-            logging.getLogger("crowdmesh").warning("%s: the depth map shows too little ground, and is not used", name)
+    if settings.uses_depth:
+        cues += depth_cues(depth, mask, camera, recovery.bodies, boxes)
     placed = place_bodies(
         recovery.bodies,
         recovery.cues,
@@ -120,6 +116,15 @@ def line_cues(photo: Photo | None, camera: Camera, boxes: Floats) -> list[SceneC
     from crowdmesh.placement.lines import line_cue
 
     cue = line_cue(photo.overview(_LINE_PIXELS), camera, boxes)
+    return [cue] if cue else []
+
+
+def depth_cues(depth: DepthMap, mask: Bools | None, camera: Camera, bodies: Bodies, boxes: Floats) -> list[SceneCue]:
+    from crowdmesh.placement.depth import depth_cue
+
+    cue = depth_cue(depth, mask, camera, bodies, boxes)
+    if cue is None and len(boxes):
+        logging.getLogger("crowdmesh").warning("a depth map shows too little ground, and is not used")
     return [cue] if cue else []
 
 

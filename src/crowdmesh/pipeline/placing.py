@@ -1,0 +1,256 @@
+"""`place`: another estimator's bodies, given their true size and place."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast, get_args
+
+import numpy as np
+
+from crowdmesh.arrays import Floats, unit
+from crowdmesh.body.skeleton import KEYPOINTS
+from crowdmesh.errors import InputError
+from crowdmesh.geometry.boxes import box_around
+from crowdmesh.geometry.camera import Camera, perspective
+from crowdmesh.geometry.planes import Ground
+from crowdmesh.pipeline import inputs
+from crowdmesh.pipeline.settings import GroundSource, Location, Method, Settings
+from crowdmesh.pipeline.stages import depth_cues, line_cues
+from crowdmesh.placement import paper, place_joints
+from crowdmesh.placement.joints import standing_heights
+from crowdmesh.readers.bodies import bodies_from_fields, read_bodies, write_bodies
+from crowdmesh.scene.foreign import ForeignBodies
+from crowdmesh.scene.reconstruction import SUPPORTS, Places
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from crowdmesh.perception.depth import DepthKind
+    from crowdmesh.photo import Photo, PhotoSource
+    from crowdmesh.scene.records import Bodies
+
+_TERMS: dict[Method, paper.Terms] = {"paper": "both", "paper-reprojection": "reprojection", "paper-plane": "plane"}
+
+
+@dataclass(frozen=True)
+class Placement:
+    """The bodies in their given order, in metres in the camera frame."""
+
+    bodies: ForeignBodies
+    camera: Camera
+    ground: Ground | None
+    places: Places | None = None
+    """Positions, supports and error bars. The paper's methods give none."""
+
+    @property
+    def heights(self) -> Floats:
+        """(N,) when standing, from the lengths of the limbs."""
+        return standing_heights(self.bodies)
+
+    def save(self, path: Location) -> None:
+        """Write a body file, NPZ or JSON, with the camera, the ground and the places as further keys."""
+        extra: dict[str, Any] = {"height": self.heights}
+        extra |= {f"camera_{name}": value for name, value in asdict(self.camera).items()}
+        if self.ground:
+            extra |= {"ground_normal": self.ground.normal, "ground_offset": self.ground.offset}
+            extra |= {"world_from_camera": self.ground.world_from_camera}
+        if self.places is not None:
+            extra |= vars(self.places) | {"support": np.array(SUPPORTS)[self.places.support]}
+        write_bodies(self.bodies, Path(path), extra)
+
+
+def place(
+    bodies: Mapping[str, Any] | Location,
+    photo: PhotoSource | None = None,
+    *,
+    method: Method = "ours",
+    joint_order: str | None = None,
+    size: tuple[int, int] | None = None,
+    camera: Camera | Location | None = None,
+    focal: float | None = None,
+    fov: float | None = None,
+    fitted_focal: float | None = None,
+    normal: Sequence[float] | Floats | None = None,
+    ground: GroundSource | None = None,
+    depth: NDArray[Any] | Location | None = None,
+    depth_kind: DepthKind | None = None,
+    depth_model: Location | None = None,
+    ground_mask: NDArray[Any] | Location | None = None,
+    ground_model: Location | None = None,
+    heights: Mapping[int, float] | None = None,
+    camera_height: float | None = None,
+    pitch: float | None = None,
+) -> Placement:
+    """Rescale and move another estimator's bodies, so that they keep their pixels and stand on one ground.
+
+    Args:
+        bodies: A body file, or a mapping with its keys: `joints` (N, J, 3) in metres in the camera frame, and
+            optionally `joint_order`, `joint_names`, `translation`, `vertices`, `faces` and `keypoints`.
+        photo: Gives the size, EXIF and straight lines.
+        method: "ours"; or the method of Ugrinovic et al. as "paper", its ablations "paper-reprojection" and
+            "paper-plane", or its baseline "paper-mask-depth", which needs the photo and a depth in metres.
+        joint_order: "coco", "smpl" or "h36m". It overrides the file's.
+        size: The photo's width and height, if neither it nor a camera is given.
+        fitted_focal: The focal length in pixels that the estimator assumed, if it is not the camera's.
+        normal: The ground's up direction, for the paper's methods. Else it comes from the depth map, or from ours.
+
+    The other arguments are those of `reconstruct`.
+    """
+    settings = Settings(
+        camera=camera,
+        focal=focal,
+        fov=fov,
+        ground=ground,
+        depth=depth,
+        depth_kind=depth_kind,
+        depth_model=depth_model,
+        ground_mask=ground_mask,
+        ground_model=ground_model,
+        heights=heights or {},
+        camera_height=camera_height,
+        pitch=pitch,
+    )
+    _check(method, settings, normal, size, fitted_focal)
+    if isinstance(bodies, Mapping):
+        order = {"joint_order": joint_order, "joint_names": None} if joint_order else {}
+        given = bodies_from_fields({**bodies, **order}, "bodies")
+    else:
+        given = read_bodies(Path(bodies), joint_order)
+    opened = None
+    if photo is not None:
+        from crowdmesh.photo import open_photo
+
+        opened = open_photo(photo)
+        if size and tuple(size) != (opened.width, opened.height):
+            raise InputError("size", f"the photo is {opened.width}×{opened.height}")
+    lens, fitted = _cameras(given, opened, size, settings, fitted_focal, method)
+    if method == "ours":
+        return _by_our_solver(given, opened, lens, fitted, settings)
+    return _by_the_paper(given, opened, lens, settings, method, normal)
+
+
+def _check(method: Method, settings: Settings, normal: Any, size: Any, fitted_focal: float | None) -> None:
+    if method not in get_args(Method):
+        raise InputError("method", f"{method!r} is not one of {', '.join(get_args(Method))}")
+    if normal is not None and method not in ("paper", "paper-plane"):
+        raise InputError("normal", "only used by the methods paper and paper-plane")
+    if normal is not None and not (np.shape(normal) == (3,) and 0 < np.linalg.norm(normal) < np.inf):
+        raise InputError("normal", "must be three numbers, not all zero")
+    if size is not None and not (len(size) == 2 and min(size) > 0):
+        raise InputError("size", "must be a width and a height in pixels")
+    if fitted_focal is not None and not 0 < fitted_focal < 1e9:
+        raise InputError("fitted focal", f"{fitted_focal:g} is not a focal length in pixels")
+    ours_alone = settings.given("camera_height", "pitch") + ["heights"] * bool(settings.heights)
+    if method != "ours" and (unused := ours_alone + ["ground"] * (settings.ground == "none")):
+        raise InputError(unused[0], f"not used by the method {method}")
+
+
+def _cameras(
+    bodies: ForeignBodies,
+    photo: Photo | None,
+    size: tuple[int, int] | None,
+    settings: Settings,
+    fitted_focal: float | None,
+    method: Method,
+) -> tuple[Camera, Camera]:
+    """The photo's camera, and the one through which the bodies lie on their pixels."""
+    if photo is None and size is None and settings.camera is None:
+        if bodies.keypoints is not None or settings.given("focal", "fov") or settings.uses_depth:
+            raise InputError("size", "pixels have no meaning without it: give the photo, its size or a camera")
+        # Only the lines of sight are known. Any frame that holds them all will do.
+        half = np.abs(perspective(bodies.joints)).max(axis=(0, 1), initial=0.1).clip(None, 3) * 1.1
+        focal_px = fitted_focal or paper.FOCAL_PX
+        camera = Camera.centred(*np.ceil(2 * half * focal_px).astype(int).tolist(), focal_px, "assumed")
+        return camera, camera
+    camera = inputs.choose_camera(settings, photo, size)
+    if not settings.given("camera", "focal", "fov"):
+        if method != "ours":
+            camera = Camera.centred(camera.width, camera.height, fitted_focal or paper.FOCAL_PX, "assumed")
+        elif fitted_focal is None and bodies.keypoints is None:
+            raise InputError("fitted focal", "with no keypoints or lens, give the one that the estimator assumed")
+    if fitted_focal is None:
+        return camera, camera
+    if method != "ours" and fitted_focal != camera.fx:
+        raise InputError("fitted focal", "the paper's methods use one lens; give only the focal length")
+    return camera, replace(camera, fx=fitted_focal, fy=fitted_focal * camera.fy / camera.fx)
+
+
+def _by_our_solver(
+    bodies: ForeignBodies, photo: Photo | None, camera: Camera, fitted: Camera, settings: Settings
+) -> Placement:
+    boxes = _boxes(bodies, fitted)
+    cues = line_cues(photo, camera, boxes)
+    if settings.uses_depth:
+        maps = inputs.depth_map(settings, photo, camera), inputs.ground_mask(settings, photo, camera)
+        cues += depth_cues(*maps, fitted, _skeletons(bodies), boxes)
+    use_ground = settings.ground != "none"
+    placed = place_joints(
+        bodies, camera, use_ground=use_ground, scene_cues=cues, known=settings.known(), fitted_camera=fitted
+    )
+    return Placement(placed.bodies, placed.camera, placed.ground, placed.places)
+
+
+def _by_the_paper(
+    bodies: ForeignBodies, photo: Photo | None, camera: Camera, settings: Settings, method: Method, normal: Any
+) -> Placement:
+    if not len(bodies):
+        return Placement(bodies, camera, None)
+    if method == "paper-mask-depth":
+        if photo is None:
+            raise InputError(method, "needs the photo, for each person's mask")
+        depth = inputs.depth_map(settings, photo, camera)
+        if not depth.known_scale:
+            raise InputError(method, "needs a depth map or model in metres")
+        from crowdmesh.perception.keypoints import instance_mask
+
+        height, width = depth.inverse.shape
+        instances = instance_mask(photo, _boxes(bodies, camera), (width, height))
+        return Placement(paper.place_at_mask_depth(bodies, camera, 1 / depth.inverse, instances), camera, None)
+    if method == "paper-reprojection":
+        return Placement(paper.place_on_plane(bodies, camera, np.array([0, -1.0, 0]), "reprojection"), camera, None)
+    up = _up(bodies, photo, camera, settings) if normal is None else unit(np.asarray(normal, float))
+    plane = paper.Loss.of(bodies, camera, up, _TERMS[method], paper.PLANE_WEIGHT).plane
+    return Placement(paper.place_on_plane(bodies, camera, up, _TERMS[method]), camera, plane)
+
+
+def _up(bodies: ForeignBodies, photo: Photo | None, camera: Camera, settings: Settings) -> Floats:
+    if not settings.uses_depth:
+        ground = _by_our_solver(bodies, photo, camera, camera, settings).ground
+        up = ground.normal if ground else None
+    else:
+        from crowdmesh.placement.depth import ground_normal
+
+        maps = inputs.depth_map(settings, photo, camera), inputs.ground_mask(settings, photo, camera)
+        up = ground_normal(*maps, camera, _skeletons(bodies), _boxes(bodies, camera))
+    if up is None:
+        raise InputError("normal", "too little of the ground shows to find it; give it")
+    return up
+
+
+def _boxes(bodies: ForeignBodies, camera: Camera) -> Floats:
+    """With room for the head and the feet, which few skeletons reach."""
+    pixels = camera.project(bodies.joints)
+    if bodies.keypoints is not None:
+        pixels = np.where(bodies.keypoints[..., 2:] > 0, bodies.keypoints[..., :2], pixels)
+    boxes: Floats = box_around(pixels)
+    return boxes + (boxes[:, 3] - boxes[:, 1])[:, None] * (-0.08, -0.12, 0.08, 0.05)
+
+
+@dataclass(frozen=True)
+class _Skeletons:
+    """What the depth cue reads of bodies: their heights, and the keypoints of the limbs."""
+
+    bodies: ForeignBodies
+
+    @property
+    def height(self) -> Floats:
+        return standing_heights(self.bodies)
+
+    def keypoints(self) -> Floats:
+        return self.bodies.named(*(name if name in self.bodies.joint_names else "left_hip" for name in KEYPOINTS))
+
+
+def _skeletons(bodies: ForeignBodies) -> Bodies:
+    return cast("Bodies", _Skeletons(bodies))
