@@ -39,7 +39,7 @@ class DepthCue:
     focal_px: float
     """Of the camera on whose plane z = 1 the horizons are written."""
     horizons: Floats
-    """(3, 3): the line, positive on the ground's side; then the same with one standard deviation less and more shift."""
+    """(3, 3): the line, positive on the ground's side; then the same with the shift one standard deviation off."""
     covariance: Floats
     """(3, 3) of the first line, from the map's noise."""
     metric: bool
@@ -100,9 +100,9 @@ def _measure(
     if plane is None:
         return None
     if depth_map.known_shift:
-        shifts = np.zeros(3)
+        shifts: Floats = np.zeros(3)
     else:
-        farthest = np.nanquantile(values, 0.01)
+        farthest = float(np.nanquantile(values, 0.01))
         if plane.typical <= farthest:
             return None
         shifts = _shifts(plane, farthest, *_torso_depths(depth_map.inverse, keypoints, bodies.height, camera))

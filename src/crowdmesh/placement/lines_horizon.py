@@ -17,7 +17,7 @@ from crowdmesh.scene.records import Rows
 
 _LEAN_MEAN, _LEAN_STD = np.array([0.0, -0.12]), np.array([0.05, 0.25])
 _UPWARD_STD = 0.12
-_STEEPEST = 12.0
+_LARGEST_LEAN, _LOOSEST_HOLD = 12.0, 12.0
 _HORIZONTAL_ODDS, _VERTICAL_ODDS, _RIGHT_ANGLE_ODDS = 3.0, 3.0, 3.0
 _BUILT_STD, _RIGHT_ANGLE_STD = np.radians([0.5, 1.0])
 """How far each direction is from what its name says, and from square."""
@@ -49,17 +49,9 @@ def weigh_horizons(points: list[VanishingPoint], camera: Camera, zooms: Floats) 
 def _weigh(points: list[VanishingPoint], zooms: Floats, share: float, centre_std: Floats) -> Horizons:
     directions, covariances = _zoomed(points, zooms, _BUILT_STD)
     vertical, horizontal = _namings(len(points))
-
-    # A crop moves every point alike. The horizon moves with the people, so only the vertical falls out of step.
-    plumb_variance = (centre_std[:, None] * directions[..., 2]) ** 2
-    plumb = covariances + plumb_variance[..., None, None] * np.eye(3)
-    plumb[..., 2, 2] += (centre_std[:, None] * directions[..., 1]) ** 2
-    # Two rows at right angles to each point, whitened: both vanish against up if the point is the vertical.
-    across = np.eye(3) - directions[..., None] * directions[..., None, :]
-    variances, axes = np.linalg.eigh(across @ plumb @ across)
-    plumb_information = (axes[..., 1:] / variances[..., None, 1:]) @ axes[..., 1:].mT
+    plumb_information, plumb_log_area = _as_vertical(directions, covariances, centre_std)
     from_vertical = np.einsum("hk,zkij->hzij", vertical, plumb_information, optimize=True)
-    vertical_gain = vertical @ (np.log(_VERTICAL_ODDS) - 0.5 * np.log(variances[..., 1:]).sum(axis=-1)).T
+    vertical_gain = vertical @ (np.log(_VERTICAL_ODDS) - plumb_log_area).T
 
     outer = (directions[..., None] * directions[..., None, :]).reshape(len(zooms), -1, 9)
     lean = np.broadcast_to(_LEAN_MEAN, (len(vertical), len(zooms), 2))
@@ -71,8 +63,8 @@ def _weigh(points: list[VanishingPoint], zooms: Floats, share: float, centre_std
         information = from_vertical + from_horizontals.reshape(from_vertical.shape)
         up_squared = np.sum(up * up, axis=-1, keepdims=True)
         information /= up_squared[..., None]
-        lean, covariance = _best_lean(information, hold=1 / (2 * _LEAN_STD * up_squared.clip(max=_STEEPEST)) ** 2)
-        lean = lean.clip(-_STEEPEST, _STEEPEST)
+        lean, covariance = _best_lean(information, hold=1 / (2 * _LEAN_STD * up_squared.clip(max=_LOOSEST_HOLD)) ** 2)
+        lean = lean.clip(-_LARGEST_LEAN, _LARGEST_LEAN)
 
     up = _up(lean)
     horizontal_gain = np.log(2 * _HORIZONTAL_ODDS) - 0.5 * np.log(2 * np.pi * level_variance)
@@ -98,10 +90,22 @@ def _zoomed(points: list[VanishingPoint], zooms: Floats, built_std: float) -> tu
     stretch = np.stack([np.ones_like(zooms), np.ones_like(zooms), zooms], axis=-1)[:, None]
     stretched = stretch * [point.direction for point in points]
     directions = unit(stretched)
-    across = np.eye(3) - directions[..., None] * directions[..., None, :]
-    jacobian = across * (stretch / np.linalg.norm(stretched, axis=-1, keepdims=True))[..., None, :]
+    jacobian = _across(directions) * (stretch / np.linalg.norm(stretched, axis=-1, keepdims=True))[..., None, :]
     covariances = np.array([point.covariance for point in points]) + built_std**2 * np.eye(3)
     return directions, jacobian @ covariances @ jacobian.mT
+
+
+def _as_vertical(directions: Floats, covariances: Floats, centre_std: Floats) -> tuple[Floats, Floats]:
+    """If a point is the vertical: its misfit as a quadratic form (Z, K, 3, 3) of up, and the log area of its doubt."""
+    # A crop moves every point alike. The horizon moves with the people, so only the vertical falls out of step.
+    doubt = covariances + (centre_std[:, None] * directions[..., 2])[..., None, None] ** 2 * np.eye(3)
+    doubt[..., 2, 2] += (centre_std[:, None] * directions[..., 1]) ** 2
+    variances, axes = np.linalg.eigh(_across(directions) @ doubt @ _across(directions))
+    return (axes[..., 1:] / variances[..., None, 1:]) @ axes[..., 1:].mT, np.log(variances[..., 1:]).sum(axis=-1) / 2
+
+
+def _across(directions: Floats) -> Floats:
+    return np.eye(3) - directions[..., None] * directions[..., None, :]
 
 
 def _namings(count: int) -> tuple[Bools, Bools]:

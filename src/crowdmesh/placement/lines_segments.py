@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from crowdmesh.arrays import Bools, Floats, Pixels, unit
+from crowdmesh.arrays import Bools, Floats, Ints, Pixels, unit
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.scene.records import Rows
 
@@ -46,7 +46,7 @@ def find_segments(pixels: Pixels, camera: Camera, boxes: Floats) -> Segments:
     size = np.array(pixels.shape[1::-1])
     if size.min() < _SHORTEST_SEGMENT_PX:
         return segments_from_ends(np.zeros((0, 2, 2)), camera)
-    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    grey = np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8)
     found = cv2.createLineSegmentDetector(cv2.LSD_REFINE_STD, _DETECTION_SCALE).detect(grey)[0]
     ends = np.reshape([] if found is None else found, (-1, 2, 2)).astype(float) + 0.5 / _DETECTION_SCALE
     on_border = ((ends < _BORDER_PX).all(axis=1) | (ends > size - _BORDER_PX).all(axis=1)).any(axis=-1)
@@ -91,8 +91,8 @@ def _snapped(ends: Floats, grey: Pixels) -> Floats:
     return snapped
 
 
-def _in_boxes(points: Floats, corners: Floats, size: Floats) -> Bools:
-    covered = np.zeros(size[::-1] + 1, bool)
+def _in_boxes(points: Floats, corners: Floats, size: Ints) -> Bools:
+    covered = np.zeros((size[1] + 1, size[0] + 1), np.bool_)
     for (x0, y0), (x1, y1) in corners.round().clip(0, size).astype(int):
         covered[y0:y1, x0:x1] = True
     x, y = points.clip(0, size).astype(int).T

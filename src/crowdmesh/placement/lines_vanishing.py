@@ -42,7 +42,8 @@ def find_vanishing_points(segments: Segments) -> list[VanishingPoint]:
     crossings = unit(np.concatenate([np.cross(lines, np.roll(lines, stride, axis=0)) for stride in _SEED_STRIDES]))
     votes = np.log1p(_SEED_SHARE * _aim(segments, crossings.astype(np.float32))[0] / chance.astype(np.float32))
 
-    points, free = [], np.ones(len(segments))
+    points: list[VanishingPoint] = []
+    free = np.ones(len(segments))
     while len(points) < _MOST_POINTS and free.sum() >= _FEWEST_SEGMENTS:
         point = _refined(segments, crossings[np.argsort(votes @ -free.astype(np.float32))[:_STARTS]], chance, free)
         if point.membership.sum() < _FEWEST_SEGMENTS - 1 or point.log_odds < _LEAST_LOG_ODDS:
@@ -60,7 +61,7 @@ def _texture_density(directions: Floats) -> Floats:
 
 
 def _aim(segments: Segments, points: Floats) -> tuple[Floats, Floats]:
-    """If the segments run to `points` (..., 3): the density (..., N) of their angles, and the variance of line · point."""
+    """If segments run to `points` (..., 3): the density (..., N) of their angles, the variance of line · point."""
     kind = points.dtype
     x, y, z = points[..., 0, None], points[..., 1, None], points[..., 2, None]
     middle_x, middle_y = segments.middle.T.astype(kind)
@@ -100,6 +101,6 @@ def _refined(segments: Segments, starts: Floats, chance: Floats, free: Floats) -
 
 
 def _axes(lines: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """Rising eigenvalues and their axes. The first axis is the point nearest to `lines` (N, 3) with `weights` (..., N)."""
+    """Rising eigenvalues and their axes. The first axis is where `lines` (N, 3) with `weights` (..., N) meet."""
     outer = (lines[:, :, None] * lines[:, None]).reshape(-1, 9)
     return np.linalg.eigh(_SEGMENT_WORTH * (weights @ outer).reshape(*weights.shape[:-1], 3, 3))
