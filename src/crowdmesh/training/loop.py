@@ -4,7 +4,7 @@ import json
 import math
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -74,6 +74,8 @@ def train(
     start: Network | None = None,
     device: str = "auto",
     on_step: Callable[[int, History], None] = lambda step, history: None,
+    progress: Callable[[range], Iterable[int]] = iter,
+    on_save: Callable[[History], None] = lambda history: None,
 ) -> History:
     """Train into `folder`, going on from its checkpoint if it has one. A resumed run equals an unbroken one."""
     with _processes(device) as (rank, place):
@@ -86,7 +88,7 @@ def train(
         recent: list[dict[str, float]] = []
         saved_at = time.monotonic()
 
-        for step in range(done + 1, settings.steps + 1):
+        for step in progress(range(done + 1, settings.steps + 1)):
             losses = batch_losses(
                 network, source(settings.crowds, np.random.default_rng([settings.seed, rank, step])), model
             )
@@ -111,6 +113,7 @@ def train(
                         Network(settings.architecture, weights, {"settings": description}), folder / WEIGHTS_FILE
                     )
                     save_checkpoint(folder / CHECKPOINT_FILE, description, network.weights, optimiser, history)
+                    on_save(history)
                     saved_at = time.monotonic()
             if rank == 0:
                 on_step(step, history)
