@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from crowdmesh.arrays import Floats
+from crowdmesh.geometry.boxes import box_area
 from crowdmesh.photo import Photo
 
 CROP_PX = 256
@@ -35,6 +36,12 @@ class Crop:
 
     def from_photo(self, points: Floats) -> Floats:
         return ((points - self.centre) @ self.axes / self.side + 0.5) * CROP_PX
+
+
+def grown(boxes: Floats, margin: float) -> Floats:
+    """Boxes (..., 4) with a margin on every side, as a share of the root of their area."""
+    larger: Floats = boxes + margin * np.sqrt(box_area(boxes))[..., None] * np.array([-1, -1, 1, 1])
+    return larger
 
 
 def upright_crop(box: Floats, stretch: float = 1.0, mirrored: bool = False) -> Crop:

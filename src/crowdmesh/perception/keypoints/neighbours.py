@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from crowdmesh.arrays import Bools, Floats, Ints
-from crowdmesh.geometry.boxes import box_around, box_intersection, box_iou
+from crowdmesh.geometry.boxes import box_around, box_iou
+from crowdmesh.perception.detect.sightings import overlapping
 from crowdmesh.perception.keypoints.crops import moved_mask
 from crowdmesh.perception.keypoints.skeletons import Skeleton, similarity
 
@@ -13,18 +14,13 @@ _SAME_PERSON = 0.5
 _FLESH_OVER_SIZE = 0.08
 
 
-def overlapping(boxes: Floats) -> list[Ints]:
+def neighbours_of(boxes: Floats) -> list[Ints]:
     """For each box, the others that it overlaps."""
-    from scipy.spatial import KDTree
-
-    # Of two boxes that overlap, the larger has the other's centre within its own longer side.
-    centres, reach = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]).max(axis=1)
-    others: list[set[int]] = [set() for _ in boxes]
-    for person, found in enumerate(KDTree(centres).query_ball_point(centres, reach, p=np.inf)):
-        for other in np.array(found)[box_intersection(boxes[found], boxes[person]) > 0]:
-            others[person].add(other)
-            others[other].add(person)
-    return [np.array(sorted(near - {person}), int) for person, near in enumerate(others)]
+    others: list[list[int]] = [[] for _ in boxes]
+    for first, second in zip(*overlapping(boxes), strict=True):
+        others[first].append(second)
+        others[second].append(first)
+    return [np.array(near, int) for near in others]
 
 
 def usurpers(skeletons: Sequence[Skeleton], boxes: Floats, neighbours: Sequence[Ints]) -> Bools:

@@ -8,16 +8,17 @@ import numpy as np
 from crowdmesh.arrays import Floats, Ints
 from crowdmesh.body.skeleton import KEYPOINTS
 from crowdmesh.perception.keypoints.blazepose import BlazePose, load_blazepose
-from crowdmesh.perception.keypoints.crops import moved_mask
-from crowdmesh.perception.keypoints.neighbours import overlapping, usurpers
+from crowdmesh.perception.keypoints.crops import grown, moved_mask
+from crowdmesh.perception.keypoints.neighbours import neighbours_of, usurpers
 from crowdmesh.perception.keypoints.search import find_skeletons
 from crowdmesh.perception.keypoints.skeletons import Skeleton
 from crowdmesh.perception.store import fetch
 from crowdmesh.photo import Photo
 from crowdmesh.scene.records import Observations
 
-_SMALLEST_PX = 20
-_HOPELESS = 0.15
+_SMALLEST_PX = 24
+_BOX_MARGIN = 0.02
+_HOPELESS = 0.25
 
 
 def observe(
@@ -31,7 +32,7 @@ def observe(
     boxes = np.asarray(boxes, float).reshape(-1, 4)
     people, inside = _readable(photo, boxes)
     skeletons = _skeletons(photo, inside, pose, device)
-    mistaken = usurpers(skeletons, inside, overlapping(inside))
+    mistaken = usurpers(skeletons, inside, neighbours_of(inside))
 
     keypoints = np.repeat((boxes[:, None, :2] + boxes[:, None, 2:]) / 2, len(KEYPOINTS), axis=1)
     confidence, hints = np.zeros(keypoints.shape[:2]), np.zeros((*keypoints.shape[:2], 3))
@@ -65,7 +66,7 @@ def instance_mask(photo: Photo, boxes: Floats, size: tuple[int, int]) -> Ints:
 
 def _readable(photo: Photo, boxes: Floats) -> tuple[Ints, Floats]:
     """Who is large enough to read, and their boxes within the frame. Sorting keeps the order given out of all ties."""
-    inside = boxes.clip(0, (photo.width, photo.height) * 2)
+    inside = grown(boxes, _BOX_MARGIN).clip(0, (photo.width, photo.height) * 2)
     sides = inside[:, 2:] - inside[:, :2]
     people = np.lexsort(boxes.T)
     people = people[((sides.max(axis=1) >= _SMALLEST_PX) & (sides.min(axis=1) >= 2))[people]]

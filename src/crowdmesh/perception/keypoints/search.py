@@ -10,13 +10,18 @@ from crowdmesh.arrays import Floats
 from crowdmesh.perception.keypoints.blazepose import BlazePose, Reading
 from crowdmesh.perception.keypoints.crops import turned_crop, upright_crop
 from crowdmesh.perception.keypoints.merging import merge
-from crowdmesh.perception.keypoints.neighbours import others_mask, overlapping, usurpers
+from crowdmesh.perception.keypoints.neighbours import neighbours_of, others_mask, usurpers
 from crowdmesh.perception.keypoints.skeletons import Skeleton
 from crowdmesh.photo import Photo
 
-_DOUBTFUL = 0.5
-_CLEAR = 0.72
-_SMALL_PX = 48
+# Levels of a reading's quality.
+_LOST = 0.4
+_DOUBTFUL = 0.62
+_CLEAR = 0.7
+
+_CAREFUL_FROM_PX = 56
+_TWICE_FROM_PX = 80
+_LYING_ASPECT = 1.3
 _MAX_THREADS = 8
 
 Result = TypeVar("Result")
@@ -25,7 +30,7 @@ Result = TypeVar("Result")
 def find_skeletons(photo: Photo, boxes: Floats, quick: BlazePose, careful: BlazePose) -> list[tuple[Skeleton, Floats]]:
     """Each person's skeleton and mask. Everyone is scouted first, then read again with their neighbours painted out."""
     scouted = _on_all_cores(lambda box: _scout(photo, box, quick), boxes)
-    neighbours = overlapping(boxes)
+    neighbours = neighbours_of(boxes)
     first = [_best(readings) for readings in scouted]
     mistaken = usurpers(first, boxes, neighbours)
     masks = [reading.mask * (not wrong) for reading, wrong in zip(first, mistaken, strict=True)]
@@ -33,9 +38,11 @@ def find_skeletons(photo: Photo, boxes: Floats, quick: BlazePose, careful: Blaze
     def finish(person: int) -> tuple[Skeleton, Floats]:
         box, hidden = boxes[person], others_mask(person, masks, boxes, neighbours[person])
         readings = _scout(photo, box, quick, hidden) if mistaken[person] else scouted[person]
-        best = _best(readings)
-        model = quick if best.quality > _CLEAR or (box[2:] - box[:2]).max() < _SMALL_PX else careful
-        readings = [*readings, model.read(photo, box, best.wanted, hidden)]
+        best, size = _best(readings), (box[2:] - box[:2]).max()
+        model = careful if best.quality < _CLEAR and size >= _CAREFUL_FROM_PX else quick
+        readings = [*readings, last := model.read(photo, box, best.wanted, hidden)]
+        if last.quality < _DOUBTFUL and size >= _TWICE_FROM_PX:
+            readings.append(careful.read(photo, box, last.wanted, hidden))
         return merge(readings, box), _best(readings).mask
 
     return _on_all_cores(finish, range(len(boxes)))
@@ -43,11 +50,11 @@ def find_skeletons(photo: Photo, boxes: Floats, quick: BlazePose, careful: Blaze
 
 def _scout(photo: Photo, box: Floats, model: BlazePose, hidden: Floats | None = None) -> list[Reading]:
     first = model.read(photo, box, upright_crop(box), hidden)
-    if first.quality > _DOUBTFUL:
+    if first.quality > _LOST:
         return [first]
     width, height = box[2:] - box[:2]
     guesses = [upright_crop(box, 1.5, mirrored=True), upright_crop(box, 0.7, mirrored=True)]
-    if width > 1.3 * height:
+    if width > _LYING_ASPECT * height:
         guesses += [turned_crop(box, math.pi / 2), turned_crop(box, -math.pi / 2)]
     return [first, *(model.read(photo, box, crop, hidden) for crop in guesses)]
 
