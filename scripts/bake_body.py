@@ -17,16 +17,13 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from crowdmesh.body.model import MANNEQUIN_FILE
+from crowdmesh.body.outline import outline_vertices
 from crowdmesh.body.skeleton import JOINTS, KEYPOINTS, MIRRORED_KEYPOINTS, keypoint_pair
 
 PEOPLE = 1500
 SHAPE_SIZE = 8
 FINGER_CURL = 0.35
 FACES = {"fine": 6000, "coarse": 900}
-OUTLINE_POINTS = {
-    "head": 14, "pelvis": 6, "spine2": 4, "spine3": 4, "collar": 2, "shoulder": 4,
-    "elbow": 3, "wrist": 4, "hip": 4, "knee": 4, "ankle": 8,
-}  # fmt: skip
 CENTRAL_BONES = {
     "pelvis": "root",
     "spine1": "spine04",
@@ -162,21 +159,6 @@ def decimated(template, shapedirs, weights, faces, face_count):
         "weights": kept / kept.sum(axis=1, keepdims=True),
         "faces": new_faces,
     }
-
-
-def outline_vertices(template, weights):
-    """For each bone, the few vertices that reach furthest in most directions."""
-    directions = Rotation.random(400, rng=0).apply([0, 0, 1])
-    chosen = [template[:, 1].argmax()]
-    for bone, joint in enumerate(JOINTS):
-        own = np.flatnonzero(weights.argmax(axis=1) == bone)
-        reach = template[own] @ directions.T
-        best = np.full(len(directions), -1.0)
-        for _ in range(OUTLINE_POINTS.get(joint.split("_")[-1], 0)):
-            pick = np.maximum(reach, best).sum(axis=1).argmax()
-            best = np.maximum(best, reach[pick])
-            chosen.append(own[pick])
-    return np.array(chosen)
 
 
 def bake():

@@ -12,7 +12,7 @@ import numpy as np
 from crowdmesh.arrays import Array, Floats, like, namespace, unit
 from crowdmesh.body.model import BodyModel
 from crowdmesh.body.skeleton import JOINTS, SIDES
-from crowdmesh.geometry.rotations import frame_from_axes, rotation_matrix
+from crowdmesh.geometry.rotations import frame_from_axes, rotation_matrix, rotation_vector
 
 Limb = Literal["leg", "arm"]
 
@@ -59,6 +59,10 @@ class Articulation:
         """(N, 24, 3, 3) for `BodyModel.posed`, from the body's own turn (N, 3, 3) and its angles."""
         bends = rotation_matrix(self.rotation_vectors(angles)[:, 1:])
         return namespace(angles).concat([root[:, None], bends], axis=1)
+
+    def pose(self, root: Floats, angles: Floats) -> Floats:
+        """The same as `rotations`, as rotation vectors (N, 24, 3)."""
+        return np.concatenate([rotation_vector(root)[:, None], self.rotation_vectors(angles)[:, 1:]], axis=1)
 
     def angles(self, pose: Floats) -> Floats:
         """The angles (N, 30) nearest to rotation vectors (N, 24, 3)."""

@@ -11,7 +11,7 @@ from crowdmesh.arrays import Floats, Ints
 from crowdmesh.body.articulation import articulation
 from crowdmesh.body.model import BodyModel, mannequin
 from crowdmesh.geometry.camera import Camera
-from crowdmesh.geometry.rotations import rotate, rotation_vector
+from crowdmesh.geometry.rotations import rotate
 from crowdmesh.relation.architecture import NEIGHBOURS, Network, shipped_network
 from crowdmesh.relation.fit import Doubt, Estimate, fit_bodies
 from crowdmesh.relation.hypergraph import Hyperedges, Neighbours
@@ -80,8 +80,7 @@ def nearest_neighbours(views: Views) -> Neighbours:
 
 
 def bodies_in_camera(estimate: Estimate, heights: Floats, views: Views, model: BodyModel) -> Bodies:
-    pose = articulation(model).rotation_vectors(estimate.angles)
-    pose[:, 0] = rotation_vector(views.camera_from_view @ estimate.root)
+    pose = articulation(model).pose(views.camera_from_view @ estimate.root, estimate.angles)
     pelvis = rotate(views.camera_from_view, pelvis_from_place(estimate.place, views.size))
     return Bodies(pose, estimate.shape, heights, pelvis * heights[:, None])
 

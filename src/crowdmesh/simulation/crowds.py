@@ -11,7 +11,7 @@ from crowdmesh.body.model import BodyModel, mannequin
 from crowdmesh.body.skeleton import keypoint_pair
 from crowdmesh.geometry.camera import Camera, perspective
 from crowdmesh.geometry.planes import Ground, up_from_tilt
-from crowdmesh.geometry.rotations import frame_from_axes, rotate, rotation_vector
+from crowdmesh.geometry.rotations import frame_from_axes, rotate
 from crowdmesh.scene.records import Bodies, Rows
 from crowdmesh.simulation.poses import Activity, Poses, turn_about
 from crowdmesh.simulation.recipes import recipe_poses
@@ -53,9 +53,7 @@ class Crowds(Rows):
         return seated
 
     def bodies(self, model: BodyModel) -> Bodies:
-        pose = articulation(model).rotation_vectors(self.angles)
-        pose[:, 0] = rotation_vector(self.root)
-        return Bodies(pose, self.shape, self.height, self.pelvis)
+        return Bodies(articulation(model).pose(self.root, self.angles), self.shape, self.height, self.pelvis)
 
     def camera(self) -> Camera:
         """Of the first row's crowd."""
@@ -87,9 +85,7 @@ def arrange_people(
     root, pelvis, _, _ = _set_down(
         model, poses, model.typical_shape(heights), heights, spots, headings, up, camera_height
     )
-    pose = articulation(model).rotation_vectors(poses.angles)
-    pose[:, 0] = rotation_vector(root)
-    return Bodies(pose, model.typical_shape(heights), heights, pelvis)
+    return Bodies(articulation(model).pose(root, poses.angles), model.typical_shape(heights), heights, pelvis)
 
 
 def _set_down(
