@@ -13,13 +13,14 @@ from crowdmesh.cli.evaluate import evaluate
 from crowdmesh.cli.models import models
 from crowdmesh.cli.place import place
 from crowdmesh.cli.reconstruct import reconstruct
+from crowdmesh.cli.train import train
 from crowdmesh.cli.view import view
 from crowdmesh.errors import CrowdmeshError
 
 _INTERRUPTED = 130
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
-for command in (demo, reconstruct, view, place, evaluate, models):
+for command in (demo, reconstruct, view, place, evaluate, train, models):
     app.command()(command)
 
 

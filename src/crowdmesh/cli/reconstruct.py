@@ -1,14 +1,13 @@
 """`crowdmesh reconstruct`"""
 
-from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from crowdmesh.cli import options
-from crowdmesh.cli.console import complain, say, with_progress
 from crowdmesh.cli.options import MODELS, option
+from crowdmesh.cli.reporting import report
 from crowdmesh.errors import InputError
 from crowdmesh.pipeline.settings import Settings
 
@@ -22,6 +21,7 @@ def reconstruct(
     ] = None,
     out: Annotated[Path, typer.Option("--out", "-o", metavar="OUT", help="Each photo gets OUT/<stem>/.")] = Path("out"),
     outputs: Annotated[str | None, option(None, "LIST", _OUTPUTS)] = None,
+    body: Annotated[Path | None, option(None, "FILE", "Your SMPL model (.npz or .pkl). It adds smpl.npz.")] = None,
     force: Annotated[bool, option(None, " ", "Redo finished photos too.", "--force")] = False,
     ray: Annotated[str | None, option(None, "ADDRESS", "Spread the photos over a Ray cluster (ray extra).")] = None,
     camera: options.CameraFile = None,
@@ -67,31 +67,12 @@ def reconstruct(
         detector=detector,
         pose=pose,
         device=device,
+        body=body,
     )
     if keypoints:
         refuse_unused_models(settings)
     elif not photos:
         raise InputError("reconstruct", "give a photo, a folder or --keypoints; `crowdmesh demo` needs none")
-    chosen = choose_outputs(outputs)
-    sources = find_sources(photos or [], keypoints)
-    collection = Collection(sources, out, settings, chosen)
-
-    counts: Counter[str] = Counter()
-    for outcome in with_progress(collection.run(force, ray), len(sources), "Reconstructing"):
-        if outcome.error:
-            complain(_about(str(outcome.source), outcome.error))
-        elif outcome.summary or len(sources) == 1:
-            say(f"{outcome.source} -> {outcome.folder}: {outcome.summary or 'already done (--force redoes it)'}")
-        counts["failed" if outcome.error else "reconstructed" if outcome.summary else "already done"] += 1
-    if len(sources) > 1:
-        say(f"{len(sources)} photos: {', '.join(f'{count} {what}' for what, count in sorted(counts.items()))}")
-    if gathered := collection.gather(always=any(path.is_dir() for path in photos or [])):
-        say(f"All results: {', '.join(map(str, gathered))}")
-    if counts["failed"]:
-        raise typer.Exit(1)
-
-
-def _about(source: str, error: Exception) -> str:
-    if not isinstance(error, InputError):
-        return f"{source}: failed with {type(error).__name__}: {' '.join(str(error).split())}"
-    return str(error) if error.args[0] == source else f"{source}: {error}"
+    chosen = choose_outputs(outputs, body)
+    collection = Collection(find_sources(photos or [], keypoints), out, settings, chosen)
+    report(collection, force, ray, gather_always=any(path.is_dir() for path in photos or []))

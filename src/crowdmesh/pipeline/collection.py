@@ -1,9 +1,10 @@
 """Reconstructing many photos into one output folder."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TypeAlias
 
 from crowdmesh.errors import CrowdmeshError, InputError
 from crowdmesh.pipeline.fingerprints import digest, settings_digest, source_digest
@@ -14,7 +15,11 @@ from crowdmesh.pipeline.sources import Source
 from crowdmesh.pipeline.spreading import spread
 from crowdmesh.pipeline.stages import solve_scene
 
+Result: TypeAlias = tuple[str, dict[str, bytes]]
+"""A line that sums it up, and the content of each file."""
+
 _GATHERED = {"csv": "people.csv", "coco": "coco.json", "viewer": "index.html"}
+_SHARED_SETTINGS = ("camera", "focal", "camera height", "pitch", "ground", "weights")
 
 
 @dataclass(frozen=True)
@@ -33,15 +38,33 @@ class _Job:
     fingerprint: str
 
 
+def reconstruct_source(settings: Settings, outputs: Sequence[str], source: Source) -> Result:
+    scene = solve_scene(source.open(), source.record, settings)
+    return scene.summary(), encode_outputs(scene, outputs, settings.body)
+
+
 class Collection:
-    def __init__(self, sources: Sequence[Source], out: Path, settings: Settings, outputs: Sequence[str]) -> None:
+    def __init__(
+        self,
+        sources: Sequence[Source],
+        out: Path,
+        settings: Settings,
+        outputs: Sequence[str],
+        work: Callable[[Settings, Sequence[str], Source], Result] = reconstruct_source,
+        work_settings: object = None,
+    ) -> None:
+        """`work` does one photo. The `repr` of `work_settings` is whatever else decides its result."""
         if len(sources) > 1 and (settings.heights or settings.depth is not None):
             raise InputError(
                 "height" if settings.heights else "depth", f"is for one photo, but there are {len(sources)}"
             )
         self._sources, self._settings, self._outputs = sources, settings, outputs
-        self._settings_digest = settings_digest(settings)
+        self._settings_digest = digest(settings_digest(settings), work_settings)
+        self._work = partial(_do, partial(work, settings, outputs))
         self._shelf = Shelf(out, sources)
+
+    def __len__(self) -> int:
+        return len(self._sources)
 
     def run(self, force: bool = False, ray_address: str | None = None) -> Iterator[Outcome]:
         """Yield one outcome for each source. Trouble that every photo would meet is raised instead."""
@@ -59,8 +82,7 @@ class Collection:
             except InputError as error:
                 yield Outcome(source, self._shelf.folder(index), error=error)
 
-        work = partial(_reconstruct, self._settings, self._outputs)
-        for job, result in spread(work, jobs, ray_address if jobs else None):
+        for job, result in spread(self._work, jobs, ray_address if jobs else None):
             try:
                 if isinstance(result, Exception):
                     raise result
@@ -72,31 +94,38 @@ class Collection:
             else:
                 yield Outcome(job.source, self._shelf.folder(job.index), result[0])
 
-    def gather(self, always: bool) -> list[Path]:
-        """Write the table and the index over all results in the output folder, if there are several or `always`."""
+    def gather(self, always: bool) -> Iterator[Path | InputError]:
+        """Write the tables and the index over all results in the output folder, from any run.
+
+        They are made if there are several results or `always`, and those already there are brought up to date.
+        """
         out, results = self._shelf.out, self._shelf.results()
-        written = []
         for output, name in _GATHERED.items():
-            if (output in self._outputs and (always or len(results) > 1)) or (out / name).exists():
+            wanted = output in self._outputs and (always or len(results) > 1)
+            if results and (wanted or (out / name).exists()):
                 from crowdmesh.export.batch import write_batch
 
                 folders = [folder for folder in results if output == "viewer" or (folder / FILES[output]).exists()]
-                written += write_batch(out, folders, [output]) if results else []
-        return written
+                try:
+                    yield from write_batch(out, folders, [output])
+                except InputError as error:
+                    if wanted or error.args[0] != str(out / name):
+                        yield error
 
     def _stops_all(self, error: Exception) -> bool:
         if not isinstance(error, InputError):
             return isinstance(error, CrowdmeshError)
         settings = self._settings
-        shared = settings.weights, settings.detector, settings.pose, settings.depth_model, settings.ground_model
-        return error.args[0] in {*map(str, shared), settings.device, "camera height", "pitch", "ground"}
+        if error.args[0] == str(settings.camera):
+            from crowdmesh.readers.cameras import read_camera
+
+            try:
+                read_camera(error.args[0])
+            except InputError as with_no_photo:
+                return with_no_photo.args == error.args
+        models = settings.weights, settings.detector, settings.pose, settings.depth_model, settings.ground_model
+        return error.args[0] in {*map(str, models), str(settings.body), settings.device, *_SHARED_SETTINGS}
 
 
-def _reconstruct(settings: Settings, outputs: Sequence[str], job: _Job) -> tuple[str, dict[str, bytes]]:
-    photo = None
-    if job.source.photo:
-        from crowdmesh.photo import open_photo
-
-        photo = open_photo(job.source.photo)
-    scene = solve_scene(photo, job.source.record, settings)
-    return scene.summary(), encode_outputs(scene, outputs)
+def _do(work: Callable[[Source], Result], job: _Job) -> Result:
+    return work(job.source)

@@ -11,7 +11,7 @@ from crowdmesh.pipeline.settings import Settings
 from crowdmesh.pipeline.sources import Source
 
 _MOST_HASHED_BYTES = 2**28
-_FILE_SETTINGS = ("camera", "depth", "ground_mask", "weights")
+_FILE_SETTINGS = ("camera", "depth", "ground_mask", "weights", "body")
 _MODEL_SETTINGS = ("depth_model", "ground_model", "detector", "pose")
 _SHIPPED = ("relation/weights.safetensors", "body/mannequin.npz")
 
@@ -54,7 +54,8 @@ def settings_digest(settings: Settings) -> str:
 def source_digest(source: Source) -> str:
     parts: list[object] = [source.name.name, source.photo and content_digest(source.photo)]
     if record := source.record:
-        parts += [record.image_id, record.size, *(array.tobytes() for array in vars(record.observations).values())]
+        parts += [record.image_id, record.size, record.segmentations]
+        parts += [array.tobytes() for array in vars(record.observations).values()]
     return digest(*parts)
 
 

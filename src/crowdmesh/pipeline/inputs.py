@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from crowdmesh.photo import Photo
 
 _MODEL_PIXELS = 1024
+_LEAST_FOCAL_PER_SIDE = 0.14
 
 
 def choose_camera(settings: Settings, photo: Photo | None, size: tuple[int, int] | None) -> Camera:
@@ -31,11 +32,14 @@ def choose_camera(settings: Settings, photo: Photo | None, size: tuple[int, int]
             return read_camera(Path(settings.camera), size)
         if size:
             check_camera(settings.camera, size, "camera")
-        return _checked(settings.camera, "camera")
+        return _checked(settings.camera)
     if size is None:
         raise InputError("camera", "the size of the photo is not known: give the photo, or a camera with its size")
     if settings.focal is not None:
-        return _checked(Camera.centred(*size, float(settings.focal)), "focal")
+        if settings.focal < max(size) * _LEAST_FOCAL_PER_SIDE:
+            hint = f"for a 35 mm equivalent in millimetres, multiply by {max(size) / 36:.1f}"
+            raise InputError("focal", f"{settings.focal:g} is too short to be pixels; {hint}")
+        return Camera.centred(*size, float(settings.focal))
     if settings.fov is not None:
         return Camera.from_fov(*size, settings.fov)
     if photo and photo.camera:
@@ -45,11 +49,11 @@ def choose_camera(settings: Settings, photo: Photo | None, size: tuple[int, int]
     return assumed_camera(*size)
 
 
-def _checked(camera: Camera, source: str) -> Camera:
+def _checked(camera: Camera) -> Camera:
     from crowdmesh.readers.cameras import camera_from_fields
 
     fields = {name: np.asarray(value).tolist() for name, value in asdict(camera).items()}
-    return replace(camera_from_fields(fields, source), source=camera.source, focal_log_std=camera.focal_log_std)
+    return replace(camera_from_fields(fields, "camera"), source=camera.source, focal_log_std=camera.focal_log_std)
 
 
 def depth_map(settings: Settings, photo: Photo | None, camera: Camera) -> DepthMap:

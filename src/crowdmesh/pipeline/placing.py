@@ -162,7 +162,8 @@ def _cameras(
         # Only the lines of sight are known. Any frame that holds them all will do.
         half = np.abs(perspective(bodies.joints)).max(axis=(0, 1), initial=0.1).clip(None, 3) * 1.1
         focal_px = fitted_focal or paper.FOCAL_PX
-        camera = Camera.centred(*np.ceil(2 * half * focal_px).astype(int).tolist(), focal_px, "assumed")
+        width, height = np.ceil(2 * half * focal_px).astype(int).tolist()
+        camera = Camera.centred(width, height, focal_px, "assumed")
         return camera, camera
     camera = inputs.choose_camera(settings, photo, size)
     if not settings.given("camera", "focal", "fov"):
@@ -207,7 +208,8 @@ def _by_the_paper(
 
         height, width = depth.inverse.shape
         instances = instance_mask(photo, _boxes(bodies, camera), (width, height))
-        return Placement(paper.place_at_mask_depth(bodies, camera, 1 / depth.inverse, instances), camera, None)
+        metres = 1 / np.where(depth.inverse > 0, depth.inverse, np.nan)
+        return Placement(paper.place_at_mask_depth(bodies, camera, metres, instances), camera, None)
     if method == "paper-reprojection":
         return Placement(paper.place_on_plane(bodies, camera, np.array([0, -1.0, 0]), "reprojection"), camera, None)
     up = _up(bodies, photo, camera, settings) if normal is None else unit(np.asarray(normal, float))

@@ -30,12 +30,17 @@ class Scene(Reconstruction):
     image_id: int | None = None
     """The photo's id in a COCO keypoint file."""
 
-    def save(self, folder: Location, outputs: str | Iterable[str] | None = None) -> list[Path]:
-        """Write the named outputs, or the usual ones, into `folder`, and return their paths."""
+    def save(
+        self, folder: Location, outputs: str | Iterable[str] | None = None, body: Location | None = None
+    ) -> list[Path]:
+        """Write the named outputs, or the usual ones, into `folder`, and return their paths.
+
+        `body`, your own SMPL model, adds `smpl.npz`.
+        """
         from crowdmesh.export.outputs import write_files
         from crowdmesh.pipeline.outputs import choose_outputs, encode_outputs
 
-        return write_files(Path(folder), encode_outputs(self, choose_outputs(outputs)))
+        return write_files(Path(folder), encode_outputs(self, choose_outputs(outputs, body), body))
 
     def __repr__(self) -> str:
         return f"<Scene {self.image!r}: {self.summary()}>"

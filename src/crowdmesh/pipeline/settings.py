@@ -45,6 +45,8 @@ class Settings:
     detector: Location | None = None
     pose: Location | None = None
     device: str = "auto"
+    body: Location | None = None
+    """That of `Scene.save`."""
 
     def __post_init__(self) -> None:
         for rivals in _RIVALS:

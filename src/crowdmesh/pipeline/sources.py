@@ -13,6 +13,7 @@ from crowdmesh.pipeline.settings import Settings
 from crowdmesh.readers.names import portable
 
 if TYPE_CHECKING:
+    from crowdmesh.photo import Photo
     from crowdmesh.readers.keypoints import ImageRecord
 
 
@@ -30,14 +31,21 @@ class Source:
     def __str__(self) -> str:
         return str(self.photo or self.name)
 
+    def open(self) -> Photo | None:
+        if self.photo is None:
+            return None
+        from crowdmesh.photo import open_photo
+
+        return open_photo(self.photo)
+
 
 def find_sources(paths: Sequence[Path], keypoints: Path | None) -> list[Source]:
     """The given photos and those under the given folders, each once; with no paths, the images of `keypoints`."""
-    photos: dict[str, Source] = {}
+    photos: dict[Path, Source] = {}
     for path in paths:
         for source in _photos_at(path):
             assert source.photo
-            photos.setdefault(os.path.join(os.path.realpath(source.photo.parent), source.photo.name), source)  # noqa: PTH118
+            photos.setdefault(Path(os.path.realpath(source.photo.parent), source.photo.name), source)
     if keypoints is None:
         return list(photos.values())
 
@@ -101,7 +109,7 @@ def _photos_at(path: Path) -> Iterator[Source]:
         name = file.name if file == path else file.relative_to(path).as_posix()
         return Source(PurePosixPath(name), file, fault=InputError(file, fault) if fault else None)
 
-    if not os.path.isdir(path):  # noqa: PTH112
+    if not path.is_dir():
         yield source(
             path, "made by crowdmesh, so not taken as a photo" if is_output(path) and path.name != DEMO_PHOTO else None
         )

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from crowdmesh.arrays import Bools, Floats, Pixels
-from crowdmesh.errors import InputError
+from crowdmesh.errors import CrowdmeshError, InputError
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.pipeline import inputs
 from crowdmesh.pipeline.result import Relations, Scene
@@ -40,7 +40,10 @@ def solve_scene(photo: Photo | None, record: ImageRecord | None, settings: Setti
     from crowdmesh.relation import recover_bodies
 
     name = photo.name if photo else portable(record.name or "").name if record else ""
-    camera = inputs.choose_camera(settings, photo, record and record.size)
+    if photo and record and record.size and record.size != (photo.width, photo.height):
+        sizes = f"{record.size[0]}×{record.size[1]} pixels, but the photo is {photo.width}×{photo.height}"
+        raise InputError(record.source, f"the keypoints are for {sizes}")
+    camera = inputs.choose_camera(settings, photo, record.size if record else None)
     known, network = settings.known(), network_in(settings.weights)
     if settings.uses_depth:
         depth, mask = inputs.depth_map(settings, photo, camera), inputs.ground_mask(settings, photo, camera)
@@ -53,13 +56,14 @@ def solve_scene(photo: Photo | None, record: ImageRecord | None, settings: Setti
         from crowdmesh.perception.keypoints import observe
 
         assert photo
-        boxes, scores = find_people(photo, settings.detector and os.fspath(settings.detector), settings.device)
+        detector = None if settings.detector is None else os.fspath(settings.detector)
+        boxes, scores = find_people(photo, detector, settings.device)
 
     with ThreadPoolExecutor(1) as aside:
         lines, pixels = aside.submit(line_cues, photo, camera, boxes), aside.submit(_kept_pixels, photo, boxes)
         if photo and not record:
             observations = observe(photo, boxes, scores, settings.pose, settings.device)
-        recovery = recover_bodies(observations, camera, network)
+        recovery = recover_bodies(observations, camera, network, _appearance(network, photo, boxes))
         cues = lines.result()
 
     if settings.uses_depth:
@@ -108,6 +112,19 @@ def _network(path: Path, _version: object) -> Network:
     from crowdmesh.relation.architecture import load_network
 
     return load_network(path)
+
+
+def _appearance(network: Network, photo: Photo | None, boxes: Floats) -> Floats | None:
+    if not network.architecture.appearance_size:
+        return None
+    if photo is None:
+        raise InputError("weights", "they have an image encoder, and so need the photo")
+    try:
+        from crowdmesh.training.appearance import appearance_features
+    except ImportError as error:
+        raise CrowdmeshError("these weights need the torch extra: pip install 'crowdmesh[torch]'") from error
+    features: Floats = appearance_features(network, photo, boxes)
+    return features
 
 
 def line_cues(photo: Photo | None, camera: Camera, boxes: Floats) -> list[SceneCue]:

@@ -1,0 +1,116 @@
+import io
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from command_line import CAMERA, GROUND, files_under, true_bodies, write_camera, write_keypoints, write_photo
+from PIL import Image
+from smpl_stand_in import stand_in_arrays
+
+import crowdmesh
+from crowdmesh.simulation.pictures import paint_crowd
+
+LEFT_TO_RIGHT = [1, 2, 0]
+
+
+@pytest.fixture(scope="module")
+def keypoints(tmp_path_factory):
+    return write_keypoints(tmp_path_factory.mktemp("api") / "k.json")
+
+
+@pytest.fixture(scope="module")
+def scene(keypoints):
+    return crowdmesh.reconstruct(np.zeros((240, 320, 3), np.uint8), keypoints=keypoints, camera=CAMERA)
+
+
+def test_every_export_exists():
+    assert all(getattr(crowdmesh, name).__name__ == name for name in crowdmesh.__all__)
+    assert not hasattr(crowdmesh, "nothing")
+
+
+def test_people_are_numbered_from_the_left_and_stand_where_they_are(scene):
+    truth = true_bodies()[np.array(LEFT_TO_RIGHT)]
+    assert np.linalg.norm(scene.bodies.pelvis - truth.pelvis, axis=1).max() < 0.7
+    assert scene.distances().shape == (3, 3)
+    assert "3 people" in repr(scene)
+
+
+def test_a_scene_is_saved_loaded_pickled_and_shown(scene, tmp_path):
+    assert [path.name for path in scene.save(tmp_path, "groups,scene")] == ["scene.json", "groups.png"]
+    for again in (
+        crowdmesh.load(tmp_path),
+        crowdmesh.load(f"{tmp_path}/scene.json"),
+        pickle.loads(pickle.dumps(scene)),
+    ):
+        np.testing.assert_allclose(again.bodies.vertices(), scene.bodies.vertices(), atol=1e-5)
+    assert Image.open(io.BytesIO(scene._repr_jpeg_())).size == (320, 240)
+    with pytest.raises(crowdmesh.InputError, match="groups"):
+        crowdmesh.load(tmp_path).save(tmp_path, ["groups"])
+
+
+def test_the_command_and_the_function_write_the_same(command, keypoints):
+    command("reconstruct --fov 56 --pitch 11 --outputs scene,coco --keypoints", keypoints).succeeded()
+    crowdmesh.reconstruct(keypoints=keypoints, fov=56, pitch=11).save("api", ["scene", "coco"])
+    assert files_under("api") == files_under("out/a")
+
+
+def test_a_body_file_adds_smpl_parameters(command, keypoints):
+    np.savez("model.npz", **stand_in_arrays())
+    command("reconstruct --body model.npz --outputs scene --keypoints", keypoints).succeeded()
+    crowdmesh.load("out/a").save("api", [], body="model.npz")
+    assert np.load("out/a/smpl.npz")["transl"].shape == (3, 3)
+    np.testing.assert_allclose(*(np.load(f"{folder}/smpl.npz")["transl"] for folder in ("out/a", "api")), atol=1e-4)
+
+
+def test_a_path_an_array_and_a_pil_image_give_one_result(seen_photos, tmp_path):
+    path = write_photo(tmp_path / "a.png")
+    array = np.array(Image.open(path))
+    scenes = [crowdmesh.reconstruct(photo) for photo in (path, str(path), array, Image.open(path))]
+    array[:] = 0
+    for other in scenes[1:]:
+        assert np.array_equal(other.bodies.pelvis, scenes[0].bodies.pelvis)
+        assert np.array_equal(other.pixels, scenes[0].pixels)
+
+
+def test_a_given_camera_beats_exif_which_beats_the_prior(seen_photos, tmp_path):
+    exif = Image.Exif()
+    exif.get_ifd(0x8769).update({0xA405: 50, 0xA002: 320, 0xA003: 240})
+    tagged, bare = write_photo(tmp_path / "a.jpg", exif=exif), write_photo(tmp_path / "b.jpg")
+    for lens in ({"focal": 300}, {"fov": 56.145}, {"camera": CAMERA}, {"camera": write_camera(tmp_path / "c.json")}):
+        camera = crowdmesh.reconstruct(tagged, **lens).camera
+        assert (camera.source, camera.fx) == ("given", pytest.approx(300, abs=0.01))
+    camera = crowdmesh.reconstruct(tagged).camera
+    assert (camera.source, camera.fx) == ("exif", pytest.approx(460, rel=0.08))
+    assert crowdmesh.reconstruct(bare).camera.source in ("assumed", "estimated")
+    with pytest.raises(crowdmesh.InputError, match="fx"):
+        crowdmesh.reconstruct(bare, camera=replace(CAMERA, fx=float("nan")))
+
+
+def test_what_the_user_knows_is_honoured(keypoints):
+    assert crowdmesh.reconstruct(keypoints=keypoints, heights={0: 1.9}).people[0].height == pytest.approx(1.9, abs=0.02)
+    assert crowdmesh.reconstruct(keypoints=keypoints, camera_height=2.1).ground.offset == pytest.approx(2.1, abs=0.03)
+    assert crowdmesh.reconstruct(keypoints=keypoints, ground="none").ground is None
+
+
+def test_a_depth_map_moves_the_ground_towards_its_own(keypoints, scene, tmp_path):
+    from crowdmesh.geometry.planes import Ground, up_from_tilt
+
+    rolled = Ground(up_from_tilt(0.2, 0.05), GROUND.offset)
+    picture = paint_crowd(true_bodies(), rolled, CAMERA, np.random.default_rng(0))
+    np.save(tmp_path / "depth.npy", picture.depth), np.save(tmp_path / "mask.npy", picture.ground)
+    normals = [
+        crowdmesh.reconstruct(
+            keypoints=keypoints, focal=300, depth=depth, depth_kind="metres", ground_mask=mask
+        ).ground.normal
+        for depth, mask in ((picture.depth, picture.ground), (tmp_path / "depth.npy", tmp_path / "mask.npy"))
+    ]
+    assert np.array_equal(*normals)
+    assert normals[0][0] > scene.ground.normal[0] + 0.003
+
+
+def test_nobody_is_a_scene(monkeypatch, tmp_path):
+    monkeypatch.setattr("crowdmesh.perception.detect.find_people", lambda *_: (np.zeros((0, 4)), np.zeros(0)))
+    empty = crowdmesh.reconstruct(np.zeros((60, 80), np.uint8))
+    assert empty.people == [] and "nobody" in repr(empty)
+    assert len(empty.save(tmp_path, "scene,glb,overlay,plan,viewer,csv,obj,npz,coco,groups")) == 10
