@@ -67,7 +67,7 @@ class BlazePose:
             hints=_with_coco_ears(np.column_stack([world[:, :2] @ crop.axes.T, world[:, 2]])),
             visibility=sigmoid(landmarks[order, 3]),
             regressed=crop.to_photo(landmarks[order, :2]),
-            mask=sigmoid(mask_over_box(mask[..., 0] + 10, box, crop) - 10),
+            mask=mask_over_box(sigmoid(mask[..., 0]), box, crop),
             crop=crop,
             wanted=Crop(hips, side, math.atan2(right, -down), not crop.mirrored),
         )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from crowdmesh.arrays import Bools, Floats, Ints
+from crowdmesh.body.skeleton import KEYPOINTS, MIRRORED_KEYPOINTS
 from crowdmesh.geometry.boxes import box_around, box_iou
 from crowdmesh.perception.detect.sightings import overlapping
 from crowdmesh.perception.keypoints.crops import moved_mask
@@ -51,5 +52,9 @@ def _claim(skeleton: Skeleton, box: Floats) -> float:
 
 
 def _same(a: Skeleton, b: Skeleton, box: Floats) -> bool:
-    weights = a.confidence * b.confidence
-    return bool(weights @ similarity(a.keypoints, b.keypoints, box) > _SAME_PERSON * weights.sum())
+    """Left and right may be exchanged: someone seen from behind is easily read as facing the camera."""
+    for order in (np.arange(len(KEYPOINTS)), MIRRORED_KEYPOINTS):
+        weights = a.confidence * b.confidence[order]
+        if weights @ similarity(a.keypoints, b.keypoints[order], box) > _SAME_PERSON * weights.sum():
+            return True
+    return False

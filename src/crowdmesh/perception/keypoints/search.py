@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+import numpy as np
+
 from crowdmesh.arrays import Floats
 from crowdmesh.perception.keypoints.blazepose import BlazePose, Reading
 from crowdmesh.perception.keypoints.crops import turned_crop, upright_crop
@@ -15,13 +17,14 @@ from crowdmesh.perception.keypoints.skeletons import Skeleton
 from crowdmesh.photo import Photo
 
 # Levels of a reading's quality.
+_NOBODY = 0.25
 _LOST = 0.4
 _DOUBTFUL = 0.62
 _CLEAR = 0.7
 
 _CAREFUL_FROM_PX = 56
 _TWICE_FROM_PX = 80
-_LYING_ASPECT = 1.3
+_LYING_ASPECT = 1.2
 _MAX_THREADS = 8
 
 Result = TypeVar("Result")
@@ -39,6 +42,8 @@ def find_skeletons(photo: Photo, boxes: Floats, quick: BlazePose, careful: Blaze
         box, hidden = boxes[person], others_mask(person, masks, boxes, neighbours[person])
         readings = _scout(photo, box, quick, hidden) if mistaken[person] else scouted[person]
         best, size = _best(readings), (box[2:] - box[:2]).max()
+        if best.quality < _NOBODY:
+            return Skeleton.missing(), np.zeros_like(best.mask)
         model = careful if best.quality < _CLEAR and size >= _CAREFUL_FROM_PX else quick
         readings = [*readings, last := model.read(photo, box, best.wanted, hidden)]
         if last.quality < _DOUBTFUL and size >= _TWICE_FROM_PX:
@@ -49,13 +54,13 @@ def find_skeletons(photo: Photo, boxes: Floats, quick: BlazePose, careful: Blaze
 
 
 def _scout(photo: Photo, box: Floats, model: BlazePose, hidden: Floats | None = None) -> list[Reading]:
-    first = model.read(photo, box, upright_crop(box), hidden)
-    if first.quality > _LOST:
-        return [first]
+    """Try the likeliest crop. If that fails, try a body that is more or less cut off, or lying down."""
+    first, guesses = model.read(photo, box, upright_crop(box), hidden), []
     width, height = box[2:] - box[:2]
-    guesses = [upright_crop(box, 1.5, mirrored=True), upright_crop(box, 0.7, mirrored=True)]
-    if width > _LYING_ASPECT * height:
-        guesses += [turned_crop(box, math.pi / 2), turned_crop(box, -math.pi / 2)]
+    if first.quality < _LOST:
+        guesses += [upright_crop(box, stretch, mirrored=True) for stretch in (0.7, 1.5)]
+    if first.quality < _DOUBTFUL and width > _LYING_ASPECT * height:
+        guesses += [turned_crop(box, angle) for angle in (math.pi / 2, -math.pi / 2)]
     return [first, *(model.read(photo, box, crop, hidden) for crop in guesses)]
 
 
@@ -64,9 +69,8 @@ def _best(readings: list[Reading]) -> Reading:
 
 
 def _on_all_cores(work: Callable[..., Result], items: Iterable[object]) -> list[Result]:
-    threads = os.environ.get("OMP_NUM_THREADS", "")
+    """On as many threads as `OMP_NUM_THREADS` says, if it is set."""
+    asked = os.environ.get("OMP_NUM_THREADS", "")
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with ThreadPoolExecutor(
-        min(int(threads) if threads.isdecimal() else 0, _MAX_THREADS) or min(cores, _MAX_THREADS)
-    ) as pool:
+    with ThreadPoolExecutor(min(int(asked) if asked.isdecimal() and int(asked) else cores, _MAX_THREADS)) as pool:
         return list(pool.map(work, items))
