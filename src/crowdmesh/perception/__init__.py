@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from crowdmesh.photo import Photo
     from crowdmesh.scene.records import Observations
 
-__all__ = ["perceive"]
+__all__ = ["perceive", "prefetch"]
 
 
 def perceive(
@@ -21,3 +21,14 @@ def perceive(
 
     boxes, scores = find_people(photo, detector, device)
     return observe(photo, boxes, scores, pose, device)
+
+
+def prefetch() -> None:
+    """Download and prepare the default models, so that later runs need neither the network nor a writable cache."""
+    from crowdmesh.perception import store
+    from crowdmesh.perception.detect.detr import model_file
+    from crowdmesh.perception.runtime import provider_for
+
+    for model in store.MODELS:
+        store.fetch(model.name)
+    model_file(provider_for("auto"))

@@ -43,6 +43,9 @@ def open_huge(path: Path) -> DiskLevel:
     with _reading(path):
         source = pyvips.Source.new_from_file(str(path))
         image = pyvips.Image.new_from_source(source, "", fail_on="truncated", unlimited=True)
+        if image.interpretation == "cmyk" and not image.get_typeof("icc-profile-data"):
+            blank = image.cast("uchar", shift=True).invert()
+            image = (blank[:3] * blank[3] / 255).cast("uchar").copy(interpretation="srgb")
         image = image.autorot().colourspace("srgb")
         level = DiskLevel(path, image.flatten(background=255).cast("uchar") if image.hasalpha() else image)
     level.window(0, 0, 1, 1)  # Decoding is lazy, and a damaged file should be named now.

@@ -11,6 +11,7 @@ import numpy as np
 import pillow_heif
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL.ExifTags import Base as Tag
 
 from crowdmesh.arrays import Pixels
 from crowdmesh.errors import InputError
@@ -79,11 +80,19 @@ def _open_file(path: Path) -> Photo:
             raise InputError(path, f"{image.width} × {image.height} is more than the limit of {limit:,} pixels")
         if pixels > max(HUGE_PIXELS, size * MAX_PIXELS_PER_BYTE):
             raise InputError(path, f"a file of {size:,} bytes cannot hold a photo of {image.width} × {image.height}")
+        if image.format == "TIFF" and _end_of_tiff_pixels(image.getexif()) > size:
+            raise EOFError("pixels are missing")  # libvips would paint them black.
         if pixels > HUGE_PIXELS and by_region:
             from crowdmesh.photo.huge import open_huge
 
             return _photo(path.name, image, open_huge(path))
         return _photo(path.name, image, _decode(image))
+
+
+def _end_of_tiff_pixels(tags: Image.Exif) -> float:
+    starts = tags.get(Tag.TileOffsets) or tags.get(Tag.StripOffsets, 0)
+    lengths = tags.get(Tag.TileByteCounts) or tags.get(Tag.StripByteCounts, 0)
+    return float(np.max(np.add(starts, lengths)))
 
 
 def _read_header(path: Path) -> Image.Image:

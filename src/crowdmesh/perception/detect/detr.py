@@ -1,13 +1,14 @@
 """The default detector: DETR with a ResNet-50, on ONNX Runtime."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from crowdmesh.arrays import Floats, Pixels
 from crowdmesh.perception import store
-from crowdmesh.perception.detect.views import Thresholds
-from crowdmesh.perception.runtime import CPU, open_session
+from crowdmesh.perception.detect.views import SOFTMAX_THRESHOLDS
+from crowdmesh.perception.runtime import CPU
 
 _GRAPH_VERSION = 1
 """Raise it when `build_detr` changes, so that caches are rebuilt."""
@@ -16,10 +17,10 @@ _PERSON = 1
 
 
 class Detr:
-    thresholds = Thresholds(possible=0.2, likely=0.8, sure=0.9)
+    thresholds = SOFTMAX_THRESHOLDS
 
-    def __init__(self, provider: str = CPU) -> None:
-        self._session = open_session(model_file(provider), provider)
+    def __init__(self, session: Any) -> None:
+        self._session = session
 
     def __call__(self, pixels: Pixels) -> tuple[Floats, Floats]:
         rows, columns = (-(-side // _STRIDE) for side in pixels.shape[:2])
@@ -28,7 +29,7 @@ class Detr:
         return np.hstack([centres - halves, centres + halves]), classes[:, _PERSON]
 
 
-def model_file(provider: str = CPU) -> Path:
+def model_file(provider: str) -> Path:
     """The ONNX file, built on first use: in bytes for the CPU, in floats for accelerators."""
     weights, in_bytes = store.fetch("detr-resnet-50"), provider == CPU
 

@@ -11,12 +11,17 @@ from crowdmesh.errors import InputError
 from crowdmesh.limits import MAX_PEOPLE
 from crowdmesh.perception.detect.sightings import CLEAR_HEIGHT_PX, Sightings, merged
 from crowdmesh.perception.detect.tiles import HeightTrend, expected_people, fit_trend, tiles_over
-from crowdmesh.perception.detect.views import Detector, Viewer
+from crowdmesh.perception.detect.views import DOUBTS_OF_A_CROWD, Detector, Viewer
 from crowdmesh.photo import Photo
 
 _FIRST_LOOK_PIXELS = 400_000
 _MIN_HEIGHT_PX = 16
+_ALWAYS_SEARCHED_SCALE = 1 / 8
+"""The whole photo is searched until this scale is passed, and once more if nobody is clear by then."""
+_ENLARGED_SCALE = 1.5
 _SMALL_PEOPLE_WORTH_ENLARGING = 5
+_BEYOND_THE_SMALLEST = 0.6
+"""The trend is followed down to this share of the smallest height seen."""
 
 
 @cache
@@ -26,10 +31,11 @@ def load_detector(name: str | Path | None = None, device: str = "auto") -> Detec
         from crowdmesh.perception.detect.hub import HubDetector
 
         return HubDetector(name, device)
-    from crowdmesh.perception.detect.detr import Detr
-    from crowdmesh.perception.runtime import provider_for
+    from crowdmesh.perception.detect.detr import Detr, model_file
+    from crowdmesh.perception.runtime import open_session, provider_for
 
-    return Detr(provider_for(device))
+    provider = provider_for(device)
+    return Detr(open_session(model_file(provider), provider))
 
 
 def find_people(
@@ -41,12 +47,13 @@ def find_people(
     tiles = np.array([[0, 0, *size]])
     seen: list[Sightings] = []
     for scale, finer in zip(scales, [*scales[1:], None], strict=True):
-        looks = [viewer.look(tile, scale) for tile in tiles]
-        seen = [_unless_refuted(before, tiles, scale) for before in seen] + [Sightings.concatenate(looks)]
+        looks = Sightings.concatenate([viewer.look(tile, scale, splits=1 if seen else 2) for tile in tiles])
+        likely = looks.scores >= viewer.detect.thresholds.likely
+        seen = [_unless_refuted(before, tiles, scale) for before in seen] + [looks[likely]]
         people = merged(Sightings.concatenate(seen))
         if len(people) > MAX_PEOPLE:
             raise InputError(photo.name, f"there are more people than the limit of {MAX_PEOPLE:,}")
-        if finer is None or not len(wanted := _worth_a_closer_look(people, size, scale, finer)):
+        if finer is None or not len(wanted := _worth_a_closer_look(people, looks[~likely], size, scale, finer)):
             break
         tiles = tiles_over(wanted, size, finer)
     people = people[np.argsort(people.boxes[:, 0] + people.boxes[:, 2], kind="stable")]
@@ -69,17 +76,26 @@ def _unless_refuted(before: Sightings, tiles: Floats, scale: float) -> Sightings
     return before[~covered | (before.heights * before.scale >= CLEAR_HEIGHT_PX)]
 
 
-def _worth_a_closer_look(people: Sightings, size: Floats, scale: float, finer: float) -> Floats:
+def _worth_a_closer_look(people: Sightings, doubts: Sightings, size: Floats, scale: float, finer: float) -> Floats:
     """Boxes of the people, seen or expected, who are too small at `scale`."""
     unclear_below = CLEAR_HEIGHT_PX / scale
-    small = people[(people.heights < unclear_below) & (people.heights > _MIN_HEIGHT_PX)]
-    if scale < 1 / 8 or (scale < 1 / 4 and len(small) == len(people)):
-        anywhere = HeightTrend(np.array([0, 0, unclear_below * 0.99]), 1.0)
+    small, doubts = _shorter(people, CLEAR_HEIGHT_PX, scale), _shorter(doubts, CLEAR_HEIGHT_PX, scale)
+    if scale < _ALWAYS_SEARCHED_SCALE * (2 if len(small) == len(people) else 1):
+        anywhere = HeightTrend(np.array([0, 0, unclear_below / 2]), spread=2)
         return expected_people(anywhere, size, finer, 0, unclear_below)
-    if len(small) < (_SMALL_PEOPLE_WORTH_ENLARGING if scale > 0.7 else 1):
+
+    if finer > _ENLARGED_SCALE and len(small) < _SMALL_PEOPLE_WORTH_ENLARGING:
         return np.zeros((0, 4))
+    # While much of the resolution is unused, people who are nearly too small suggest others who are.
+    signs = _shorter(people, CLEAR_HEIGHT_PX * (1.5 if scale < 0.4 else 1), scale)
+    if len(doubts) >= DOUBTS_OF_A_CROWD and finer <= _ENLARGED_SCALE:
+        signs = Sightings.concatenate([signs, doubts])
     trend = fit_trend(people.boxes[people.boxes[:, 3] < 0.99 * size[1]])
-    if trend is None:
-        return small.boxes
-    shortest = max(0.7 * small.heights.min(), CLEAR_HEIGHT_PX / 2 / finer)
-    return np.vstack([small.boxes, expected_people(trend, size, finer, shortest, unclear_below)])
+    if trend is None or not len(signs):
+        return signs.boxes
+    shortest = max(_BEYOND_THE_SMALLEST * signs.heights.min(), CLEAR_HEIGHT_PX / 2 / finer)
+    return np.vstack([signs.boxes, expected_people(trend, size, finer, shortest, unclear_below)])
+
+
+def _shorter(seen: Sightings, height_px: float, scale: float) -> Sightings:
+    return seen[(seen.heights * np.maximum(seen.scale, scale) < height_px) & (seen.heights > _MIN_HEIGHT_PX)]

@@ -27,6 +27,8 @@ class Sightings(Rows):
     """(N,): which pass of the detector gave the box."""
     scale: Floats
     """(N,): the detector's pixels per pixel of the photo."""
+    cut: Bools
+    """(N,): the box meets an edge of its tile that is not an edge of the photo."""
 
     @property
     def heights(self) -> Floats:
@@ -71,7 +73,7 @@ def _people(sightings: Sightings) -> Ints:
     """For each row, the first row that shows the same person. Two boxes of one view are never the same person."""
     first, later = overlapping(sightings.boxes)
     iou = box_iou(sightings.boxes[first], sightings.boxes[later])
-    alike = (iou > _OTHER_VIEW_IOU) | _share_a_head(sightings.boxes[first], sightings.boxes[later])
+    alike = (iou > _OTHER_VIEW_IOU) | share_a_head(sightings.boxes[first], sightings.boxes[later])
     person = np.arange(len(sightings))
     views = [{view} for view in sightings.view.tolist()]
     for _, a, b in sorted(zip((-iou[alike]).tolist(), first[alike].tolist(), later[alike].tolist(), strict=True)):
@@ -82,11 +84,11 @@ def _people(sightings: Sightings) -> Ints:
     return np.array([_root(person, row) for row in range(len(person))], int)
 
 
-def _share_a_head(a: Floats, b: Floats) -> Bools:
-    """Views disagree on how far down a half-hidden person goes, but not on the top and the sides."""
-    sides = np.minimum(a[:, 2:] - a[:, :2], b[:, 2:] - b[:, :2])
+def share_a_head(a: Floats, b: Floats) -> Bools:
+    """Views disagree on how far down a half-hidden person goes, but not on the top and the sides. They broadcast."""
+    sides = np.minimum(a[..., 2:] - a[..., :2], b[..., 2:] - b[..., :2])
     offsets = abs(a - b)
-    alike: Bools = (offsets[:, 1] < 0.12 * sides[:, 1]) & (offsets[:, 0] + offsets[:, 2] < 0.6 * sides[:, 0])
+    alike: Bools = (offsets[..., 1] < 0.12 * sides[..., 1]) & (offsets[..., 0] + offsets[..., 2] < 0.6 * sides[..., 0])
     return alike
 
 

@@ -1,21 +1,20 @@
 """One look of the detector at a part of the photo, and more looks if that part holds too many people."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Protocol
 
 import numpy as np
 
 from crowdmesh.arrays import Floats, Pixels
-from crowdmesh.perception.detect.sightings import CLEAR_HEIGHT_PX, Sightings, distinct
+from crowdmesh.perception.detect.sightings import CLEAR_HEIGHT_PX, Sightings, distinct, share_a_head
 from crowdmesh.perception.detect.tiles import tiles_over
 from crowdmesh.photo import Photo
 
 _SIDE_MULTIPLE = 32
 _SEAM_PX = 4
-_DOUBTS_OF_A_CROWD = 10
-_MAX_SPLITS = 2
+DOUBTS_OF_A_CROWD = 10
 _SPLIT_HEIGHT_PX = 128
 
 
@@ -26,6 +25,11 @@ class Thresholds:
     possible: float
     likely: float
     sure: float
+
+
+SOFTMAX_THRESHOLDS = Thresholds(possible=0.2, likely=0.8, sure=0.9)
+SIGMOID_THRESHOLDS = Thresholds(possible=0.25, likely=0.45, sure=0.55)
+"""Detectors that learn with a focal loss, such as RT-DETR, give much lower scores."""
 
 
 class Detector(Protocol):
@@ -46,23 +50,30 @@ class Viewer:
     def size(self) -> Floats:
         return np.array([self.photo.width, self.photo.height], float)
 
-    def look(self, tile: Floats, scale: float, splits: int = 0) -> Sightings:
-        """The likely people who are whole in the tile.
+    def look(self, tile: Floats, scale: float, splits: int) -> Sightings:
+        """The possible people who are whole in the tile. A crowded tile is split, up to `splits` times over."""
+        seen = self._resolved(tile, scale, splits)
+        return seen[~seen.cut]
 
-        Detectors learn from photos whose crowds are unlabelled beyond a dozen people, so in a crowd their scores sink.
+    def _resolved(self, tile: Floats, scale: float, splits: int) -> Sightings:
+        """Detectors learn from photos whose crowds are unlabelled past a dozen people, so in a crowd their scores sink.
+
         Many doubtful boxes show that, and smaller tiles undo it.
         """
-        thresholds = self.detect.thresholds
         seen = self._candidates(tile, scale)
-        doubtful = (seen.scores < thresholds.sure) & (seen.heights * scale >= CLEAR_HEIGHT_PX)
-        if doubtful.sum() < _DOUBTS_OF_A_CROWD or splits == _MAX_SPLITS:
-            return seen[seen.scores >= thresholds.likely]
-        typical = np.median(seen.heights[doubtful])
-        boxes = seen.boxes[doubtful & (seen.heights < 2 * typical)] + typical * np.array([-0.2, -0.2, 0.2, 0.3])
+        doubtful = (seen.scores < self.detect.thresholds.sure) & (seen.heights * scale >= CLEAR_HEIGHT_PX) & ~seen.cut
+        if doubtful.sum() < DOUBTS_OF_A_CROWD or not splits:
+            return seen
+        typical = float(np.median(seen.heights[doubtful]))
+        crowd = seen.boxes[(seen.heights < 2 * typical) & ~seen.cut] + typical * np.array([-0.2, -0.2, 0.2, 0.2])
         closer = scale * float(np.clip(_SPLIT_HEIGHT_PX / (typical * scale), 1, 1.5))
-        cell = np.sqrt(np.prod(tile[2:] - tile[:2]) / 5)
-        parts = [self.look(part, closer, splits + 1) for part in tiles_over(boxes, self.size, closer, cell * closer)]
-        return Sightings.concatenate([seen[~doubtful & (seen.scores >= thresholds.likely)], *parts])
+        spacing_px = closer * np.sqrt(np.prod(tile[2:] - tile[:2]) / 4)
+        parts = tiles_over(crowd, self.size, closer, spacing_px)
+        within = Sightings.concatenate([self._resolved(part, closer, splits - 1) for part in parts])
+        # A half-hidden person's box often runs down to the edge of a part. It still vouches for the head.
+        vouched = share_a_head(seen.boxes[:, None], within.boxes) * within.scores
+        scores = np.maximum(seen.scores, np.minimum(vouched.max(axis=1, initial=0), self.detect.thresholds.likely))
+        return Sightings.concatenate([replace(seen, scores=scores), within])
 
     def _candidates(self, tile: Floats, scale: float) -> Sightings:
         sides = tile[2:] - tile[:2]
@@ -73,5 +84,5 @@ class Viewer:
         boxes, scores = boxes[possible], scores[possible].astype(float)
         inner_edges = abs(tile - [0, 0, *self.size]) > 0.5
         cut = (inner_edges & (abs(boxes - tile) * scale < _SEAM_PX)).any(axis=1)
-        seen = Sightings(boxes, scores, np.full(len(boxes), next(self._views)), np.full(len(boxes), scale))
-        return seen[distinct(boxes, scores) & ~cut]
+        seen = Sightings(boxes, scores, np.full(len(boxes), next(self._views)), np.full(len(boxes), scale), cut)
+        return seen[distinct(boxes, scores)]
