@@ -15,12 +15,13 @@ from crowdmesh.perception.detect.views import DOUBTS_OF_A_CROWD, Detector, Viewe
 from crowdmesh.photo import Photo
 
 _FIRST_LOOK_PIXELS = 400_000
+_LARGE_PIXELS = 4_000_000
 _MIN_HEIGHT_PX = 16
 _ALWAYS_SEARCHED_SCALE = 1 / 8
 """The whole photo is searched until this scale is passed, and once more if nobody is clear by then."""
 _ENLARGED_SCALE = 1.5
 _SMALL_PEOPLE_WORTH_ENLARGING = 5
-_BEYOND_THE_SMALLEST = 0.6
+_BEYOND_THE_SMALLEST = 0.35
 """The trend is followed down to this share of the smallest height seen."""
 
 
@@ -62,7 +63,7 @@ def find_people(
 
 def _scales(pixels: int) -> list[float]:
     """The detector's pixels per pixel of the photo, about doubling. Only small photos can afford much enlarging."""
-    finest = 2.0 if pixels < 4e6 else 1.25
+    finest = 2.0 if pixels <= _LARGE_PIXELS else 1.25
     first = min(math.sqrt(_FIRST_LOOK_PIXELS / pixels), finest)
     steps = round(math.log2(finest / first))
     return [float(scale) for scale in np.geomspace(first, finest, steps + 1)]
@@ -86,8 +87,8 @@ def _worth_a_closer_look(people: Sightings, doubts: Sightings, size: Floats, sca
 
     if finer > _ENLARGED_SCALE and len(small) < _SMALL_PEOPLE_WORTH_ENLARGING:
         return np.zeros((0, 4))
-    # While much of the resolution is unused, people who are nearly too small suggest others who are.
-    signs = _shorter(people, CLEAR_HEIGHT_PX * (1.5 if scale < 0.4 else 1), scale)
+    # In a large photo, people who are nearly too small suggest others who are.
+    signs = _shorter(people, CLEAR_HEIGHT_PX * (1.5 if size.prod() > _LARGE_PIXELS else 1), scale)
     if len(doubts) >= DOUBTS_OF_A_CROWD and finer <= _ENLARGED_SCALE:
         signs = Sightings.concatenate([signs, doubts])
     trend = fit_trend(people.boxes[people.boxes[:, 3] < 0.99 * size[1]])

@@ -11,10 +11,11 @@ from crowdmesh.scene.records import Rows
 CLEAR_HEIGHT_PX = 48
 """In the detector's input. It misses more and more of the people who are shorter."""
 
-_SAME_VIEW_IOU = 0.6
+_SAME_BOX_IOU = 0.6
 _OTHER_VIEW_IOU = 0.4
 _PART_INSIDE = 0.9
 _PART_IOU = 0.4
+_MEMBER_INSIDE = 0.8
 _GROUP_IOU = 0.7
 
 
@@ -36,14 +37,21 @@ class Sightings(Rows):
 
 
 def distinct(boxes: Floats, scores: Floats) -> Bools:
-    """Which boxes of one view to keep: no second box of a person, and no box around several."""
-    iou = box_iou(boxes[:, None], boxes)
-    inside = box_intersection(boxes[:, None], boxes) / box_area(boxes)[:, None] > _PART_INSIDE
-    repeats = (iou > _SAME_VIEW_IOU) | ((inside | inside.T) & (iou > _PART_IOU))
+    """Which boxes to keep: no second box of a person, and no box around several."""
+    pairs = np.stack(overlapping(boxes))
+    own, other = np.hstack([pairs, pairs[::-1]])
+    own, other = own[np.argsort(own)], other[np.argsort(own)]
+    a, b = boxes[own], boxes[other]
+    iou, shared = box_iou(a, b), box_intersection(a, b)
+    nested = shared > _PART_INSIDE * np.minimum(box_area(a), box_area(b))
+    repeats = (iou > _SAME_BOX_IOU) | (nested & (iou > _PART_IOU))
+    holds = shared > _MEMBER_INSIDE * box_area(b)
+    starts = np.searchsorted(own, np.arange(len(boxes) + 1))
     keep = np.zeros(len(boxes), bool)
     for row in np.argsort(-scores, kind="stable"):
-        members = boxes[keep & inside[:, row]]
-        keep[row] = not (keep & repeats[row]).any() and not _is_group(boxes[row], members)
+        near = slice(starts[row], starts[row + 1])
+        kept = keep[other[near]]
+        keep[row] = not (kept & repeats[near]).any() and not _is_group(boxes[row], b[near][kept & holds[near]])
     return keep
 
 
@@ -59,14 +67,25 @@ def merged(sightings: Sightings) -> Sightings:
     order = np.argsort(-sightings.scores * clarity, kind="stable")
     sightings, weights = sightings[order], (sightings.scores * clarity**4)[order]
     person = _people(sightings)
-    weights = weights * (box_iou(sightings.boxes, sightings.boxes[person]) > _SAME_VIEW_IOU)
+    weights = weights * (box_iou(sightings.boxes, sightings.boxes[person]) > _SAME_BOX_IOU)
     total = np.zeros_like(sightings.boxes)
     np.add.at(total, person, sightings.boxes * weights[:, None])
     scores = np.zeros(len(person))
     np.maximum.at(scores, person, sightings.scores)
     first = np.unique(person)
     boxes = total[first] / np.bincount(person, weights)[first, None]
-    return replace(sightings[first], boxes=boxes, scores=scores[first])
+    people = replace(sightings[first], boxes=boxes, scores=scores[first])
+    return people[distinct(people.boxes, people.scores) & ~_are_limbs(people)]
+
+
+def _are_limbs(people: Sightings) -> Bools:
+    """A closer look can take an arm or a head for someone tiny."""
+    pairs = np.stack(overlapping(people.boxes))
+    part, whole = np.hstack([pairs, pairs[::-1]])
+    within = box_intersection(people.boxes[part], people.boxes[whole]) > box_area(people.boxes[part]) / 2
+    unclear = (people.heights * people.scale < CLEAR_HEIGHT_PX)[part]
+    limbs = part[within & unclear & (people.heights[whole] > 3 * people.heights[part])]
+    return np.isin(np.arange(len(people)), limbs)
 
 
 def _people(sightings: Sightings) -> Ints:

@@ -60,8 +60,8 @@ class Viewer:
 
         Many doubtful boxes show that, and smaller tiles undo it.
         """
-        seen = self._candidates(tile, scale)
-        doubtful = (seen.scores < self.detect.thresholds.sure) & (seen.heights * scale >= CLEAR_HEIGHT_PX) & ~seen.cut
+        seen, thresholds = self._candidates(tile, scale), self.detect.thresholds
+        doubtful = (seen.scores < thresholds.sure) & (seen.heights * scale >= CLEAR_HEIGHT_PX) & ~seen.cut
         if doubtful.sum() < DOUBTS_OF_A_CROWD or not splits:
             return seen
         typical = float(np.median(seen.heights[doubtful]))
@@ -71,8 +71,10 @@ class Viewer:
         parts = tiles_over(crowd, self.size, closer, spacing_px)
         within = Sightings.concatenate([self._resolved(part, closer, splits - 1) for part in parts])
         # A half-hidden person's box often runs down to the edge of a part. It still vouches for the head.
-        vouched = share_a_head(seen.boxes[:, None], within.boxes) * within.scores
-        scores = np.maximum(seen.scores, np.minimum(vouched.max(axis=1, initial=0), self.detect.thresholds.likely))
+        witnesses = within.boxes[within.cut & (within.scores >= thresholds.sure)]
+        vouched = share_a_head(seen.boxes[:, None], witnesses).any(axis=1)
+        vouched &= seen.scores > (thresholds.possible + thresholds.likely) / 2
+        scores = np.maximum(seen.scores, vouched * thresholds.likely)
         return Sightings.concatenate([replace(seen, scores=scores), within])
 
     def _candidates(self, tile: Floats, scale: float) -> Sightings:
