@@ -10,11 +10,11 @@ import numpy as np
 
 from crowdmesh.arrays import Bools, Floats, unit
 from crowdmesh.geometry.camera import Camera
-from crowdmesh.geometry.rotations import cross_matrix, rotate, rotation_matrix
+from crowdmesh.geometry.rotations import cross_matrix, rotate
 from crowdmesh.scene.records import BodyCues, Rows
 
 _UNSEEN_SOLE_STD = 0.08
-_LARGEST_STRAIGHTENING = np.radians(25)
+_LARGEST_TURN = np.radians(25)
 
 
 def dot(a: Floats, b: Floats) -> Floats:
@@ -64,10 +64,8 @@ class Look:
 
     sole: Floats
     """(..., N, 3)"""
-    sideways: Floats
-    """(..., N): radians from a figure's own up to the candidate's, within the photo."""
-    lean: Floats
-    """(..., N): the same along the line of sight, where the photo says much less."""
+    turn: Floats
+    """(..., N): radians by which each figure's top is tipped away from the camera, to stand it up."""
     ray: Floats
     """(..., N, 3): the line of sight."""
     upward: Floats
@@ -100,7 +98,7 @@ class Sightlines(Rows):
         along = dot(up, ray)
         # Seen from straight above, any direction across the line of sight serves.
         upward = unit(up - along[:, None] * ray + 1e-9 * np.cross(ray, (1.0, 0, 0)))
-        frame = np.stack([upward, ray, np.cross(ray, upward)], axis=-1)
+        frame = _frame(upward, ray)
         local = (figures.points - centre[:, None]) @ frame
         moments = (local * figures.weights[..., None]).mT @ local + 1e-5 * np.eye(3)
         spread = moments[:, [0, 0, 1], [0, 1, 1]] / (moments[:, 0, 0] + moments[:, 2, 2])[:, None]
@@ -108,15 +106,15 @@ class Sightlines(Rows):
         slant = np.arcsin(along.clip(-1, 1))
         return cls(centre, upward, slant, figures.sole, offset, spread, np.full(len(centre), straightening))
 
-    def turn(self, lean: Floats) -> Floats:
-        """Radians by which to tip each figure's top away from the camera."""
-        return _LARGEST_STRAIGHTENING * np.tanh(lean * (self.straightening / _LARGEST_STRAIGHTENING))  # type: ignore[no-any-return]
+    def lean(self, up: Floats, ray: Floats, upward: Floats) -> Floats:
+        """(..., N): radians from each figure's own up to `up` (..., 3), along the line of sight."""
+        angle = np.arctan2(dot(up[..., None, :], ray), dot(up[..., None, :], upward)) - self.slant
+        return (angle + np.pi) % (2 * np.pi) - np.pi
 
     def look(self, zoom: Floats, up: Floats) -> Look:
         """Through a lens `zoom` (...) times as long, with gravity against `up` (..., 3), pixels staying as they are."""
         stretch = np.ones((*zoom.shape, 1, 3))
         stretch[..., 0, 2] = zoom
-        up = up[..., None, :]
         centre, upward = self.centre * stretch, self.upward * stretch
         distance = np.sqrt(dot(centre, centre))
         ray = centre / distance[..., None]
@@ -124,12 +122,7 @@ class Sightlines(Rows):
         length = np.sqrt(dot(upward, upward))
         upward /= length[..., None]
 
-        along, across = dot(up, ray), dot(up, upward)
-        cos, sin = np.cos(self.slant), np.sin(self.slant)
-        lean = np.arctan2(along * cos - across * sin, across * cos + along * sin)
-        sideways = dot(rotate(cross_matrix(up), ray), upward)
-
-        turn = self.turn(lean)
+        turn = _LARGEST_TURN * np.tanh(self.lean(up, ray, upward) * self.straightening / _LARGEST_TURN)
         cos, sin = np.cos(turn), np.sin(turn)
         tall, mixed, deep = self.spread.T
         foreshortening = np.sqrt(1 + (deep - tall) * sin * sin - 2 * mixed * sin * cos)
@@ -137,16 +130,18 @@ class Sightlines(Rows):
         sole_along = distance * foreshortening / length + beyond * cos + below * sin
         sole = self.sole * stretch
         sole *= (sole_along.clip(0.05) / dot(sole, ray).clip(0.05))[..., None]
-        return Look(sole, sideways, lean, ray, upward)
+        return Look(sole, turn, ray, upward)
 
     def rotations(self, look: Look, turn: Floats) -> Floats:
         """(N, 3, 3): what carries each figure to the line of sight of `look`, and tips it by `turn` (N,)."""
 
-        def frame(upward: Floats, ray: Floats) -> Floats:
-            return np.stack([np.cross(upward, ray), upward, ray], axis=-1)
+        cos, sin = np.cos(turn)[:, None], np.sin(turn)[:, None]
+        tipped = _frame(cos * look.upward + sin * look.ray, cos * look.ray - sin * look.upward)
+        return tipped @ _frame(self.upward, unit(self.centre)).mT
 
-        tipped = frame(look.upward, look.ray) @ rotation_matrix(turn[:, None] * (1.0, 0, 0))
-        return tipped @ frame(self.upward, unit(self.centre)).mT  # type: ignore[no-any-return]
+
+def _frame(upward: Floats, ray: Floats) -> Floats:
+    return np.stack([upward, ray, rotate(cross_matrix(upward), ray)], axis=-1)
 
 
 def seat(offsets: Floats, rays: Floats, weights: Floats) -> tuple[Floats, Floats]:

@@ -77,7 +77,7 @@ def _adapted(
     slack = _SLACK_SHARE * spread + _SLACK_PX * centre[:, 2].clip(0) / fitted_camera.fx
 
     sightlines, look = solution.sightlines, solution.look
-    turn = sightlines.turn(look.lean)
+    turn = look.turn
     carried = sightlines.rotations(look, 0 * turn)
     least = seat(offsets @ carried.mT, rays, weights)[1]
 

@@ -18,8 +18,8 @@ from crowdmesh.placement.priors import LEVELS, LOG_CAMERA_HEIGHT, Priors
 from crowdmesh.scene.records import Rows
 
 _AGES = (
-    # standing height (m), spread of its logarithm, share among adults or among children
-    (1.70, 0.05, 1.0),
+    # standing height in shoes (m), spread of its logarithm, share among adults or among children
+    (1.72, 0.05, 1.0),
     (1.44, 0.06, 0.3),
     (1.25, 0.07, 0.32),
     (1.06, 0.08, 0.25),

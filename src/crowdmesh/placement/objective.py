@@ -8,6 +8,7 @@ import numpy as np
 
 from crowdmesh.arrays import Floats, Ints
 from crowdmesh.geometry.planes import up_from_tilt
+from crowdmesh.geometry.rotations import cross_matrix
 from crowdmesh.placement.figures import Look, Sightlines, dot
 from crowdmesh.placement.mixture import ON_PLATFORM, Beliefs, States, weigh_states
 from crowdmesh.placement.priors import (
@@ -19,6 +20,7 @@ from crowdmesh.placement.priors import (
     PITCH,
     RAKE,
     ROLL,
+    TILT_SEEN,
     UNKNOWNS,
     Priors,
 )
@@ -31,6 +33,7 @@ _NUDGES = _STEP * np.eye(LEVELS.start + 1, UNKNOWNS, k=-1)
 _MOST_FEET, _MOST_UPS = 60, 6
 _LEAST_UP_STD = np.radians(3)
 _LEAN_FACTOR = 1.5
+_USUAL_PITCH = np.radians(3)
 _UP_FREEDOM = 4
 _LEVEL_VIEW_DROP = 0.7
 
@@ -115,7 +118,10 @@ class Objective:
     def _residuals(self, unknowns: Floats, look: Look) -> Floats:
         """(..., M): people stand along gravity, under Student's t, and whatever the scene's cues say."""
         std = np.hypot(self.up_std, _LEAST_UP_STD)
-        sideways, lean = look.sideways / std, (look.lean - unknowns[..., LEAN_BIAS, None]) / (_LEAN_FACTOR * std)
+        seen = unknowns[..., TILT_SEEN]
+        up = up_from_tilt(_USUAL_PITCH + seen * (unknowns[..., PITCH] - _USUAL_PITCH), seen * unknowns[..., ROLL])
+        sideways = dot(look.ray @ cross_matrix(up), look.upward) / std
+        lean = (self.sightlines.lean(up, look.ray, look.upward) - unknowns[..., LEAN_BIAS, None]) / (_LEAN_FACTOR * std)
         squared = sideways**2 + lean**2 + 1e-12
         gain = np.sqrt(self._worth(_MOST_UPS) * (_UP_FREEDOM + 2) * np.log1p(squared / _UP_FREEDOM) / squared)
         return np.concatenate([sideways * gain, lean * gain, *self.cue_residuals(unknowns)], axis=-1)
