@@ -3,12 +3,14 @@ import errno
 import json
 import os
 import shutil
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import pytest
 from command_line import files_under, write_camera, write_keypoints, write_photo
 from PIL import Image
 
+from crowdmesh.pipeline.shelf import Shelf
+from crowdmesh.pipeline.sources import Source, find_sources
 from crowdmesh.relation.architecture import SHIPPED_WEIGHTS
 
 pytestmark = pytest.mark.usefixtures("seen_photos")
@@ -35,6 +37,7 @@ def test_a_folder_is_searched_to_any_depth_and_gathered(command):
 
 
 def test_the_table_covers_earlier_runs_and_never_goes_stale(command):
+    Shelf(Path("out"), [Source(PurePosixPath("demo.png"))]).put(0, "", {"people.csv": b"", "painted.png": b""}, False)
     for name in "ab":
         command(f"{QUICK},csv", write_photo(f"{name}.jpg")).succeeded()
     assert table_of("out") == [("a", "a.jpg"), ("b", "b.jpg")]
@@ -82,6 +85,8 @@ def test_moving_the_photos_or_the_results_redoes_nothing(command, seen_photos):
     command(QUICK, write_photo("in/a.jpg").parent).succeeded()
     Path("in").rename("moved")
     command(f"{QUICK} moved").succeeded()
+    Path("deeper").mkdir()
+    command(f"{QUICK} moved -o", Path("out").rename("deeper/out")).succeeded()
     assert seen_photos == ["a.jpg"]
 
 
@@ -95,6 +100,13 @@ def test_like_names_never_overwrite_each_other(command, seen_photos, together):
     assert image_of("out/a") == "a.jpg"
     command(QUICK, *photos[::-1]).succeeded()
     assert (files_under("out"), len(seen_photos)) == (before, len(photos))
+
+
+def test_two_runs_at_once_do_not_share_a_folder(command):
+    first, second = (Shelf(Path("out"), find_sources([write_photo(f"{side}/a.jpg")], None)) for side in "xy")
+    first.put(0, "", {"scene.json": b"first"}, force=False)
+    second.put(0, "", {"scene.json": b"second"}, force=False)
+    assert files_under("out") == {"a/scene.json": b"first", "a-2/scene.json": b"second"}
 
 
 def test_broken_files_are_named_and_the_rest_finish(command):

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 import requests
-from command_line import files_under, write_camera, write_keypoints, write_photo
+from command_line import write_camera, write_keypoints, write_photo
 
 REFUSALS = {
     "reconstruct": "give a photo",
@@ -49,7 +49,7 @@ def test_each_mistake_gets_one_line(command, seen_photos, line, words):
     write_camera("large.json", width=640, height=480, cx=320, cy=240)
     Path("junk.jpg").write_text("junk"), Path("junk.json").write_text("junk"), Path("empty").mkdir()
     command(line).refused(words)
-    assert not files_under("out")
+    assert not Path("out").exists()
 
 
 def test_keypoints_for_another_size_of_photo_are_refused(command):

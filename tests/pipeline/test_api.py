@@ -63,6 +63,16 @@ def test_a_body_file_adds_smpl_parameters(command, keypoints):
     np.testing.assert_allclose(*(np.load(f"{folder}/smpl.npz")["transl"] for folder in ("out/a", "api")), atol=1e-4)
 
 
+def test_keypoints_may_be_an_array(scene):
+    points = np.dstack([CAMERA.project(true_bodies().keypoints()[:, :17]), np.ones((3, 17))])
+    found = crowdmesh.reconstruct(keypoints=points, camera=CAMERA)
+    assert np.linalg.norm(found.bodies.pelvis - scene.bodies.pelvis, axis=1).max() < 0.7
+    assert crowdmesh.reconstruct(keypoints=points[:0], camera=CAMERA).people == []
+    for wrong in (points[0], points[:, :16], points * np.nan, points * 0):
+        with pytest.raises(crowdmesh.InputError, match="keypoints"):
+            crowdmesh.reconstruct(keypoints=wrong, camera=CAMERA)
+
+
 def test_a_path_an_array_and_a_pil_image_give_one_result(seen_photos, tmp_path):
     path = write_photo(tmp_path / "a.png")
     array = np.array(Image.open(path))

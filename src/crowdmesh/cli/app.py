@@ -1,5 +1,6 @@
 """The table of commands, and the one line that each failure ends in."""
 
+import io
 import logging
 import sys
 from collections.abc import Sequence
@@ -7,6 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from crowdmesh.cli.annotate import annotate
 from crowdmesh.cli.console import complain, say
 from crowdmesh.cli.demo import demo
 from crowdmesh.cli.evaluate import evaluate
@@ -20,7 +22,7 @@ from crowdmesh.errors import CrowdmeshError
 _INTERRUPTED = 130
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
-for command in (demo, reconstruct, view, place, evaluate, train, models):
+for command in (demo, reconstruct, view, place, evaluate, train, annotate, models):
     app.command()(command)
 
 
@@ -61,5 +63,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="crowdmesh: %(message)s")
     sys.exit(run(sys.argv[1:]))

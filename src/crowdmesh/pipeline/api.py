@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from crowdmesh.errors import InputError
 from crowdmesh.pipeline.result import Scene
 from crowdmesh.pipeline.settings import GroundSource, Location, Settings
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from crowdmesh.geometry.camera import Camera
     from crowdmesh.perception.depth import DepthKind
     from crowdmesh.photo import PhotoSource
+    from crowdmesh.readers.keypoints import ImageRecord
 
 
 def reconstruct(
@@ -27,7 +30,7 @@ def reconstruct(
     camera: Camera | Location | None = None,
     focal: float | None = None,
     fov: float | None = None,
-    keypoints: Location | None = None,
+    keypoints: NDArray[Any] | Location | None = None,
     ground: GroundSource | None = None,
     depth: NDArray[Any] | Location | None = None,
     depth_kind: DepthKind | None = None,
@@ -50,7 +53,8 @@ def reconstruct(
             is estimated.
         focal: The focal length in pixels.
         fov: The angle of view across the upright photo's width, in degrees.
-        keypoints: A COCO or OpenPose file, in place of the detector and the keypoint model.
+        keypoints: A COCO or OpenPose file, or an array (N, 17, 3) of COCO's x, y and confidence, in place of the
+            detector and the keypoint model.
         ground: What the ground is found from: "people", "depth" (a depth map as well) or "none". The default is
             "depth" if any of the next five arguments is given, and else "people".
         depth: A depth map of the whole photo, as a file or an array, in place of a model.
@@ -94,14 +98,29 @@ def reconstruct(
 
         opened = open_photo(photo)
     if keypoints is not None:
-        from crowdmesh.readers.keypoints import read_keypoints
-
         refuse_unused_models(settings)
-        path = Path(photo) if isinstance(photo, str | os.PathLike) else None
-        record = record_for(path, read_keypoints(Path(keypoints)), Path(keypoints))
+        record = _record(keypoints, Path(photo) if isinstance(photo, str | os.PathLike) else None)
     elif photo is None:
         raise InputError("photo", "give a photo, keypoints, or both")
     return solve_scene(opened, record, settings)
+
+
+def _record(keypoints: NDArray[Any] | Location, photo: Path | None) -> ImageRecord:
+    from crowdmesh.readers.documents import require_people, shaped
+    from crowdmesh.readers.keypoint_layouts import COCO_LAYOUTS
+    from crowdmesh.readers.keypoints import ImageRecord, read_keypoints
+    from crowdmesh.readers.observations import Listed, keypoint_triples, observations_from
+
+    if isinstance(keypoints, str | os.PathLike):
+        return record_for(photo, read_keypoints(Path(keypoints)), Path(keypoints))
+    points = shaped(keypoints, "the array", ("N", "K", 3), "keypoints")
+    require_people(count := len(points), "keypoints")
+    listed = Listed([person.ravel().tolist() for person in points], lambda row: f"row {row}", "keypoints")
+    triples = keypoint_triples(listed, COCO_LAYOUTS)
+    for row in np.flatnonzero(~triples.any(axis=(1, 2)))[:1]:
+        raise listed.error(row, "has no keypoint with any confidence; leave it out")
+    observations = observations_from(triples, np.zeros((count, 4)), np.ones(count), np.full((count, 2), np.inf))
+    return ImageRecord(Path("keypoints"), "", None, None, observations)
 
 
 def load(path: Location) -> Scene:

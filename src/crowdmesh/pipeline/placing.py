@@ -11,7 +11,7 @@ import numpy as np
 
 from crowdmesh.arrays import Floats, unit
 from crowdmesh.body.skeleton import KEYPOINTS
-from crowdmesh.errors import InputError
+from crowdmesh.errors import CrowdmeshError, InputError
 from crowdmesh.geometry.boxes import box_around
 from crowdmesh.geometry.camera import Camera, perspective
 from crowdmesh.geometry.planes import Ground
@@ -58,7 +58,10 @@ class Placement:
             extra |= {"world_from_camera": self.ground.world_from_camera}
         if self.places is not None:
             extra |= vars(self.places) | {"support": np.array(SUPPORTS)[self.places.support]}
-        write_bodies(self.bodies, Path(path), extra)
+        try:
+            write_bodies(self.bodies, Path(path), extra)
+        except OSError as error:
+            raise CrowdmeshError(f"{path}: cannot write there: {str(error.strerror).lower()}") from error
 
 
 def place(

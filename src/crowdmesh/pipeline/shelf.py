@@ -43,26 +43,34 @@ class Receipt(msgspec.Struct, frozen=True):
 class Shelf:
     def __init__(self, out: Path, sources: Sequence[Source]) -> None:
         """Give each source a folder: the one that it had before, or else the first free one."""
+        nearest = next(path for path in (out, *out.absolute().parents) if os.path.lexists(path))
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            cause = "no permission, or a read-only disk" if nearest.is_dir() else "not a folder"
+            raise CrowdmeshError(f"{out}: cannot write there: {cause}")
         self.out = out
         self._taken: set[str] = set()
-        with self._locked():
-            self._identities = [identities(source, out) for source in sources]
-            self._names = [source.name for source in sources]
-            earlier = {identity: receipt.folder for receipt in self._receipts() for identity in receipt.identities}
-            folders: dict[int, str] = {}
-            for rank in (0, 1):
-                for index, own in enumerate(self._identities):
-                    folder = earlier.get(own[rank]) if rank < len(own) else None
-                    if index not in folders and folder and _key(folder) not in self._taken:
-                        folders[index] = self._take(folder)
-            self._folders = [folders.get(index) or self._free(index) for index in range(len(sources))]
+        self._identities = [identities(source, out) for source in sources]
+        self._names = [source.name for source in sources]
+        earlier = {identity: receipt.folder for receipt in self._receipts() for identity in receipt.identities}
+        folders: dict[int, str] = {}
+        for rank in (0, 1):
+            for index, own in enumerate(self._identities):
+                folder = earlier.get(own[rank]) if rank < len(own) else None
+                if index not in folders and folder and _key(folder) not in self._taken:
+                    folders[index] = self._take(folder)
+        self._folders = [folders.get(index) or self._free(index) for index in range(len(sources))]
 
     def folder(self, index: int) -> Path:
         return self.out / self._folders[index]
 
     def results(self) -> list[Path]:
-        """The folders of all results here, from any run."""
-        return sorted(self.out / receipt.folder for receipt in self._receipts())
+        """The folders of all results here, from any run, but for the demo's painted people."""
+        folders = (
+            (self.out / receipt.folder, receipt.files)
+            for receipt in self._receipts()
+            if DEMO_PHOTO not in receipt.files
+        )
+        return sorted(folder for folder, names in folders if any((folder / name).exists() for name in names))
 
     def is_finished(self, index: int, fingerprint: str, names: Sequence[str]) -> bool:
         """Whether the named files are there already. Raises if writing them would destroy someone's work."""
@@ -91,7 +99,8 @@ class Shelf:
             try:
                 staging.mkdir()
                 for name, content in files.items():
-                    (staging / name).write_bytes(content)
+                    with replacing(staging / name) as partial:
+                        partial.write_bytes(content)
                 with replacing(_receipt_path(self.out, self._folders[index])) as partial:
                     new = Receipt(self._folders[index], self._identities[index], fingerprint, digests, old)
                     partial.write_bytes(_encode(new))

@@ -1,0 +1,47 @@
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+import typer
+from command_line import true_bodies, write_camera, write_keypoints, write_photo
+from support import ROOT
+
+from crowdmesh.cli.app import app
+
+COMMANDS, API = ((ROOT / "docs" / page).read_text("utf-8") for page in ("commands.md", "api.md"))
+
+
+def examples(page, language):
+    return re.findall(f"```{language}\n(.*?)```", page, re.DOTALL)
+
+
+@pytest.fixture
+def users_files(command, seen_photos, monkeypatch):
+    monkeypatch.setattr("webbrowser.open", bool)
+    write_photo("photo.jpg"), write_photo("photos/a.jpg")
+    write_camera("camera.json"), write_keypoints("keypoints.json")
+    np.savez("bodies.npz", joints=true_bodies().keypoints()[:, :17], joint_order="coco")
+    frame = {"image": "photo.jpg", "people": [{"box": [210, 70, 270, 180], "height": 1.7}]}
+    Path("truth.json").write_text(json.dumps({"frames": [frame]}))
+
+
+def test_the_commands_in_the_manual_run(command, users_files):
+    lines = "".join(examples(COMMANDS, "sh")).splitlines()
+    assert len(lines) > 10
+    for line in lines:
+        assert command(line.removeprefix("crowdmesh ").removesuffix("--ray auto")).succeeded(), line
+
+
+def test_the_python_in_the_manual_runs(users_files, capfd):
+    exec("".join(examples(API, "python")), {})
+    assert "missing.jpg: no such file or directory" in capfd.readouterr().out
+    assert Path("meshes/scene.obj").exists() and Path("placed.npz").exists()
+
+
+@pytest.mark.parametrize("name", ["demo", "reconstruct", "view", "place", "evaluate", "models"])
+def test_every_option_is_in_the_manual(name):
+    for parameter in typer.main.get_command(app).commands[name].params:
+        flags = [flag for flag in (*parameter.opts, *parameter.secondary_opts) if flag.startswith("--")]
+        assert not flags or any(re.search(f"`{flag}[ `]", COMMANDS) for flag in flags), flags
