@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from crowdmesh.arrays import Pixels
+from crowdmesh.arrays import Floats, Pixels
 from crowdmesh.scene.records import Observations
 from crowdmesh.simulation.crowds import Crowds, random_crowds
 from crowdmesh.simulation.imitation import Imitator
@@ -24,6 +24,8 @@ class Batch:
     """In the pixels of `PLANE_CAMERA`."""
     crops: Pixels | None = None
     """(N, H, W, 3), for the image path."""
+    appearance: Floats | None = None
+    """(N, A): the crops' features in their place, where the ResNet does not learn."""
 
 
 Source: TypeAlias = Callable[[int, np.random.Generator], Batch]

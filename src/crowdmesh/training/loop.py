@@ -13,13 +13,15 @@ import numpy as np
 import torch
 from torch import Tensor, distributed
 
+from crowdmesh.arrays import like
 from crowdmesh.body.model import BodyModel
-from crowdmesh.errors import CrowdmeshError
+from crowdmesh.errors import CrowdmeshError, InputError
 from crowdmesh.relation.architecture import Architecture, Network, save_network
 from crowdmesh.relation.hypergraph import Neighbours
 from crowdmesh.relation.network import predict
 from crowdmesh.relation.views import view_people
 from crowdmesh.simulation.observing import PLANE_CAMERA, crowd_mates
+from crowdmesh.training.appearance import PREFIX, encode, is_frozen
 from crowdmesh.training.batches import Batch, Source
 from crowdmesh.training.checkpoints import History, load_checkpoint, save_checkpoint
 from crowdmesh.training.losses import LOSS_WEIGHTS, supervised_losses
@@ -27,6 +29,8 @@ from crowdmesh.training.losses import LOSS_WEIGHTS, supervised_losses
 WEIGHTS_FILE, CHECKPOINT_FILE = "weights.safetensors", "checkpoint.safetensors"
 _LOG_STEPS = 50
 _CHECKPOINT_SECONDS = 60
+_BACKBONE_PACE = 0.05
+"""Its share of the learning rate: it comes trained."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,8 @@ class Settings:
     seed: int = 0
     data: str = ""
     """Describes the source, so that a run is not resumed on another."""
+    frozen_stages: int = 0
+    """Of the ResNet, if there is one."""
 
 
 def initial_weights(architecture: Architecture, rng: np.random.Generator) -> dict[str, np.ndarray]:
@@ -61,9 +67,11 @@ def batch_losses(network: Network, batch: Batch, model: BodyModel) -> dict[str, 
     device = network.weights["input.bias"].device
     views = view_people(batch.observations, PLANE_CAMERA, batch.truth.frame)
     neighbours = Neighbours(*(torch.as_tensor(part, device=device) for part in crowd_mates(batch.truth.crowd)))
-    return supervised_losses(
-        predict(network, views, neighbours, seated=batch.truth.seated), views, neighbours, batch.truth, model
-    )
+    appearance = batch.appearance if batch.crops is None else encode(network, batch.crops)
+    if isinstance(appearance, np.ndarray):
+        appearance = like(appearance, network.weights["input.bias"])
+    prediction = predict(network, views, neighbours, appearance, batch.truth.seated)
+    return supervised_losses(prediction, views, neighbours, batch.truth, model)
 
 
 def train(
@@ -78,12 +86,13 @@ def train(
     on_save: Callable[[History], None] = lambda history: None,
 ) -> History:
     """Train into `folder`, going on from its checkpoint if it has one. A resumed run equals an unbroken one."""
-    with _processes(device) as (rank, place):
+    with processes(device) as (rank, place):
         first = start.weights if start else initial_weights(settings.architecture, np.random.default_rng(settings.seed))
-        network = Network(settings.architecture, trainable(first, place))
-        parameters = list(network.weights.values())
-        optimiser = torch.optim.AdamW(parameters, betas=(0.9, 0.98), weight_decay=0.03, fused=True)
         description = json.dumps(asdict(settings))
+        notes = (start.notes if start else {}) | {"settings": description}
+        network = Network(settings.architecture, trainable(first, place), notes)
+        optimiser = _optimiser(network.weights, settings.frozen_stages)
+        parameters = [values for values in network.weights.values() if values.requires_grad]
         done, history = load_checkpoint(folder / CHECKPOINT_FILE, description, network.weights, optimiser)
         recent: list[dict[str, float]] = []
         saved_at = time.monotonic()
@@ -98,7 +107,8 @@ def train(
             _average_gradients(parameters)
             if not torch.nn.utils.clip_grad_norm_(parameters, 3.0, foreach=True).isfinite():
                 raise CrowdmeshError(f"training diverged at step {step}; try a lower learning rate")
-            optimiser.param_groups[0]["lr"] = settings.learning_rate * _schedule(step, settings.steps)
+            for group in optimiser.param_groups:
+                group["lr"] = settings.learning_rate * _schedule(step, settings.steps) * group["pace"]
             optimiser.step()
 
             recent.append({name: loss.item() for name, loss in losses.items()})
@@ -109,15 +119,24 @@ def train(
                 recent.clear()
                 if rank == 0 and (step == settings.steps or time.monotonic() - saved_at > _CHECKPOINT_SECONDS):
                     weights = {name: values.detach().cpu().numpy() for name, values in network.weights.items()}
-                    save_network(
-                        Network(settings.architecture, weights, {"settings": description}), folder / WEIGHTS_FILE
-                    )
+                    save_network(Network(settings.architecture, weights, notes), folder / WEIGHTS_FILE)
                     save_checkpoint(folder / CHECKPOINT_FILE, description, network.weights, optimiser, history)
                     on_save(history)
                     saved_at = time.monotonic()
             if rank == 0:
                 on_step(step, history)
+        if distributed.is_initialized():
+            distributed.barrier()
     return history
+
+
+def _optimiser(weights: dict[str, Tensor], frozen_stages: int) -> torch.optim.Optimizer:
+    paces: dict[float, list[Tensor]] = {}
+    for name, values in weights.items():
+        if values.requires_grad_(not is_frozen(name, frozen_stages)).requires_grad:
+            paces.setdefault(_BACKBONE_PACE if name.startswith(PREFIX) else 1.0, []).append(values)
+    groups = [{"params": parameters, "pace": pace} for pace, parameters in paces.items()]
+    return torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.03, fused=True)
 
 
 def _schedule(step: int, steps: int) -> float:
@@ -126,20 +145,24 @@ def _schedule(step: int, steps: int) -> float:
 
 
 def choose_device(device: str) -> torch.device:
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     if device == "auto":
-        device = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if torch.cuda.is_available() else "cpu"
-    elif device.startswith("cuda") and not torch.cuda.is_available():
-        raise CrowdmeshError("this PyTorch finds no CUDA device")
-    return torch.device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if device == "cuda" else device)
+        device = "cuda" if gpus else "cpu"
+    name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if device == "cuda" else device
+    if name not in ("cpu", *gpus):
+        raise InputError(device, f"PyTorch has no such device here, only {', '.join(['cpu', *gpus])}")
+    return torch.device(name)
 
 
 @contextmanager
-def _processes(device: str) -> Iterator[tuple[int, torch.device]]:
+def processes(device: str) -> Iterator[tuple[int, torch.device]]:
     """This process's rank and device, joined to the others if torchrun started it."""
     place = choose_device(device)
-    if not distributed.is_torchelastic_launched():
-        yield 0, place
+    if distributed.is_initialized() or not distributed.is_torchelastic_launched():
+        yield distributed.get_rank() if distributed.is_initialized() else 0, place
         return
+    if place.type == "cuda":
+        torch.cuda.set_device(place)
     distributed.init_process_group("nccl" if place.type == "cuda" else "gloo")
     try:
         yield distributed.get_rank(), place
