@@ -49,11 +49,16 @@ export class Crowd {
       body.computeVertexNormals();
       body.computeBoundingBox();
       this.mesh.addInstance(this.mesh.addGeometry(body));
-      this.discs.setMatrixAt(person.index, new Matrix4().makeScale(person.height, 1, person.height).setPosition(person.position));
+      this.discs.setMatrixAt(
+        person.index,
+        new Matrix4().makeScale(person.height, 1, person.height).setPosition(person.position),
+      );
       const { min, max } = body.boundingBox;
-      for (const x of [min.x, max.x]) for (const y of [min.y, max.y]) for (const z of [min.z, max.z]) {
-        this.corners.push(new Vector3(x, y, z));
-      }
+      for (const x of [min.x, max.x])
+        for (const y of [min.y, max.y])
+          for (const z of [min.z, max.z]) {
+            this.corners.push(new Vector3(x, y, z));
+          }
       person.top = new Vector3(person.pelvis[0], max.y, person.pelvis[2]);
     }
   }

@@ -17,7 +17,7 @@ const fragmentShader = `
   float lines(float spacing) {
     vec2 cells = metres / spacing, perPixel = fwidth(cells);
     vec2 cover = 1.0 - min(abs(fract(cells - 0.5) - 0.5) / perPixel, 1.0);
-    cover *= 1.0 - smoothstep(0.08, 0.3, perPixel);
+    cover *= 1.0 - smoothstep(0.04, 0.22, perPixel);
     return max(cover.x, cover.y);
   }
   void main() {

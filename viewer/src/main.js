@@ -48,7 +48,8 @@ function redraw() {
 function change(changes) {
   Object.assign(state, changes);
   for (const [name, view] of Object.entries(views)) view.controls.enabled = name === state.view;
-  for (const button of document.querySelectorAll("[data-view]")) button.ariaPressed = button.dataset.view === state.view;
+  for (const button of document.querySelectorAll("[data-view]"))
+    button.ariaPressed = button.dataset.view === state.view;
   for (const button of document.querySelectorAll("[data-toggle]")) button.ariaPressed = state[button.dataset.toggle];
   chooser.value = state.selected.at(-1)?.index ?? "";
   groups.visible = state.groups;

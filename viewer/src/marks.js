@@ -20,7 +20,7 @@ export function groupMarks(people) {
     sums.get(person.group).count++;
   }
   const middle = ({ sum, count }) => sum.clone().divideScalar(count);
-  const spokes = new Lines({ vertexColors: true, linewidth: 5 });
+  const spokes = new Lines({ vertexColors: true, linewidth: 3 });
   spokes.draw(members.map((person) => [person.position, middle(sums.get(person.group))]));
   const colours = members.map((person) => new Color(person.group_colour).toArray());
   spokes.geometry.setColors(colours.flatMap((colour) => [...colour, ...colour]));
@@ -36,7 +36,10 @@ export function selectionMarks() {
   marks.mark = (selected, eye) => {
     // Doubt about distance slides a person along the line of sight.
     const bar = (stds) => (person) => {
-      const sight = person.position.clone().sub(eye).setLength(stds * person.distance_std);
+      const sight = person.position
+        .clone()
+        .sub(eye)
+        .setLength(stds * person.distance_std);
       return [person.position.clone().sub(sight), person.position.clone().add(sight)];
     };
     rings.draw(selected.flatMap(ring));
@@ -48,7 +51,11 @@ export function selectionMarks() {
 }
 
 export function selectionLabels(selected) {
-  const labels = selected.map(({ top, index, height }) => ({ at: top, kind: "tag", text: `#${index} · ${metres(height)}` }));
+  const labels = selected.map(({ top, index, height }) => ({
+    at: top,
+    kind: "tag",
+    text: `#${index} · ${metres(height)}`,
+  }));
   if (selected.length < 2) return labels;
   const [a, b] = selected.map((person) => person.position);
   return [...labels, { at: a.clone().lerp(b, 0.5), kind: "gap", text: metres(a.distanceTo(b)) }];

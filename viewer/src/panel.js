@@ -23,7 +23,8 @@ export function describeScene({ camera, has_ground }, people) {
     "Camera height": has_ground ? metres(camera.matrix[13]) : "no ground found",
   });
   document.querySelector("#summary").append(summary);
-  for (const { index, height } of people) document.querySelector("#person").add(new Option(`#${index} · ${metres(height)}`, index));
+  for (const { index, height } of people)
+    document.querySelector("#person").add(new Option(`#${index} · ${metres(height)}`, index));
 }
 
 function card(person, people) {

@@ -27,7 +27,9 @@ export class Stage extends Group {
     super();
     this.eye = new Group();
     this.eye.applyMatrix4(new Matrix4().fromArray(camera.matrix));
-    this.crowdBox = new Box3().setFromPoints(corners.length ? corners : [new Vector3(-2, 0, -2), new Vector3(2, 2, -6)]);
+    this.crowdBox = new Box3().setFromPoints(
+      corners.length ? corners : [new Vector3(-2, 0, -2), new Vector3(2, 2, -6)],
+    );
     const crowd = this.crowdBox.getBoundingSphere(new Sphere());
     const range = crowd.center.distanceTo(this.eye.position);
     /** The distance from the photo's camera within which everyone is. */
@@ -83,12 +85,21 @@ export class Stage extends Group {
   addLights({ center, radius }) {
     const sun = new DirectionalLight("#fff6ea", 1.1);
     const half = radius + 1;
-    sun.position.set(-0.35, 1, 0.45).setLength(2 * half).add(center);
+    sun.position
+      .set(-0.35, 1, 0.45)
+      .setLength(2 * half)
+      .add(center);
     sun.target.position.copy(center);
     sun.castShadow = true;
     sun.shadow.radius = 3;
     sun.shadow.mapSize.setScalar(radius > 15 ? 4096 : 2048);
-    Object.assign(sun.shadow.camera, { left: -half, right: half, top: half, bottom: -half, far: 4 * half + this.reach });
+    Object.assign(sun.shadow.camera, {
+      left: -half,
+      right: half,
+      top: half,
+      bottom: -half,
+      far: 4 * half + this.reach,
+    });
     this.lamp = new DirectionalLight("#ffffff", 1.3);
     this.add(sun, sun.target, this.lamp, new HemisphereLight("#ffffff", "#7d8498", 1.15));
   }
@@ -105,7 +116,8 @@ export class Stage extends Group {
     this.horizon.visible = this.hasGround && view === "side";
     this.floor.visible = grid && view !== "side";
     this.wall.visible = grid && view === "side";
-    for (const { material } of [this.floor, this.wall]) material.uniforms.ink.value = onPhoto ? GRID_INK_ON_PHOTO : GRID_INK;
+    for (const { material } of [this.floor, this.wall])
+      material.uniforms.ink.value = onPhoto ? GRID_INK_ON_PHOTO : GRID_INK;
   }
 
   /** Round distances ahead of the camera, beside the crowd. */
@@ -115,7 +127,11 @@ export class Stage extends Group {
     const [near, far] = [Math.max(-max.z - 1, 0), -min.z + 1];
     const step = [1, 2, 5, 10, 20, 50, 100, 200, 500].find((step) => (far - near) / step <= MOST_TICKS) ?? far;
     const ticks = Array.from({ length: MOST_TICKS + 1 }, (_, i) => step * (Math.ceil(near / step) + i));
-    const label = (ahead) => ({ at: new Vector3(Math.ceil(max.x + 0.4 * step), 0, -ahead), kind: "tick", text: `${ahead} m` });
+    const label = (ahead) => ({
+      at: new Vector3(Math.ceil(max.x + 0.4 * step), 0, -ahead),
+      kind: "tick",
+      text: `${ahead} m`,
+    });
     return ticks.filter((ahead) => ahead <= far).map(label);
   }
 }

@@ -2,8 +2,8 @@
 import { Box3, MOUSE, OrthographicCamera, PerspectiveCamera, TOUCH, Vector3 } from "three";
 import { OrbitControls } from "three/addons/controls/OrbitControls.js";
 
-const MARGIN = 1.2;
-const ORBIT_FROM = new Vector3(0.42, 0.45, 1).normalize();
+const MARGIN = 1.3;
+const ORBIT_FROM = new Vector3(0.36, 0.38, 1).normalize();
 
 export function makeViews(canvas, stage, onChange) {
   const views = {

@@ -16,7 +16,7 @@ from crowdmesh.scene.records import Bodies
 from crowdmesh.scene.schema import JOINT_NAMES
 from crowdmesh.scene.storage import named_joints
 
-_Y_UP_FROM_WORLD = np.array([[1.0, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
+_Y_UP_FROM_WORLD: Floats = np.array([[1.0, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
 _PEOPLE_PER_STEP = 128
 
 

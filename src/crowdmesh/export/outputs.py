@@ -44,8 +44,9 @@ def write_outputs(
 
     `pixels` is the photo, at any scale. `image_id` is its id in a COCO file, if it came from one.
     """
-    reconstruction = replace(reconstruction, image=valid_text(reconstruction.image))
-    files = {OUTPUT_FILES[name]: _encode(name, reconstruction, pixels, image_id) for name in check_outputs(outputs)}
+    files = {
+        OUTPUT_FILES[name]: encode_output(name, reconstruction, pixels, image_id) for name in check_outputs(outputs)
+    }
     return write_files(folder, files)
 
 
@@ -60,7 +61,11 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> list[Path]:
     return [folder / name for name in files]
 
 
-def _encode(output: str, reconstruction: Reconstruction, pixels: Pixels | None, image_id: int | str | None) -> bytes:
+def encode_output(
+    output: str, reconstruction: Reconstruction, pixels: Pixels | None, image_id: int | str | None = None
+) -> bytes:
+    """The content of one of `OUTPUT_FILES`."""
+    reconstruction = replace(reconstruction, image=valid_text(reconstruction.image))
     # Each import waits until it is needed, so that a run pays only for the outputs that it asks for.
     match output:
         case "scene":

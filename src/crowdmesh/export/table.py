@@ -70,7 +70,8 @@ def _facing_degrees(reconstruction: Reconstruction) -> Floats:
     keypoints = transform(reconstruction.world_from_camera, reconstruction.bodies.keypoints())
     left, right = (keypoints[:, keypoint_pair("shoulder")] + keypoints[:, keypoint_pair("hip")]).swapaxes(0, 1)
     rightward = (right - left).astype(float)
-    return np.degrees(np.arctan2(-rightward[:, 1], rightward[:, 0]))
+    bearings: Floats = np.degrees(np.arctan2(-rightward[:, 1], rightward[:, 0]))
+    return bearings
 
 
 def _nearest_neighbours(positions: Floats) -> tuple[list[Any], list[Any]]:

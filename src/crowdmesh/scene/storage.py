@@ -40,7 +40,7 @@ def encode_scene(reconstruction: Reconstruction) -> bytes:
         camera=StoredCamera(
             **{key: np.asarray(value).tolist() for key, value in asdict(reconstruction.camera).items()}
         ),
-        ground=ground and StoredGround(_listed(ground.normal), float(ground.offset)),
+        ground=StoredGround(_listed(ground.normal), float(ground.offset)) if ground else None,
         world_from_camera=_listed(reconstruction.world_from_camera),
         people=_stored_people(reconstruction),
     )
@@ -53,7 +53,7 @@ def read_scene(path: Path) -> Reconstruction:
     people, shape_size = scene.people, mannequin().shape_size
     if any(len(person.shape) != shape_size for person in people):
         raise InputError(path, f"each person's shape must have {shape_size} numbers")
-    ground = scene.ground and Ground(np.array(scene.ground.normal), scene.ground.offset)
+    ground = Ground(np.array(scene.ground.normal), scene.ground.offset) if scene.ground else None
     if ground and abs(np.linalg.norm(ground.normal) - 1) > 1e-3:
         raise InputError(path, "the ground's normal must have unit length")
 
