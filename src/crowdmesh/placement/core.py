@@ -96,10 +96,10 @@ def _with_lens(prior: Camera, focal_px: float, log_std: float) -> Camera:
     return replace(prior, fx=focal_px, fy=prior.fy * focal_px / prior.fx, source=source, focal_log_std=log_std)
 
 
-def settle(figures: Figures, solution: Solution, size_slack: Floats | float) -> tuple[Floats, Floats, Places]:
+def settle(figures: Figures, solution: Solution) -> tuple[Floats, Floats, Places]:
     """Heights (N,), pelvises (N, 3) and places of figures that lie on their pixels through the solution's camera.
 
-    A body may look larger or smaller than it was fitted by the share `size_slack`, to be nearer its likeliest height.
+    A body may look larger or smaller than it was fitted within its slack, to be nearer its likeliest height.
     """
     sizes, ground = solution.sizes, solution.ground
     scale = sizes.sole_range / np.linalg.norm(figures.sole, axis=1)
@@ -109,12 +109,12 @@ def settle(figures: Figures, solution: Solution, size_slack: Floats | float) -> 
         scale, height = arranged, height * (arranged / scale) ** ~sizes.measured
         support = np.where(carried, ON_RAISED, support)
     scale = np.where(sizes.measured, scale, scale.clip(*_HUMAN_HEIGHTS))
-    slack = np.where(sizes.measured, np.inf, size_slack)
+    slack = np.where(sizes.measured, np.inf, figures.slack)
     height = scale * np.exp(np.log(height / scale).clip(-slack, slack))
 
-    centre = figures.centre
+    pivot = figures.pivot
     pelvis, sole = (
-        scale[:, None] * centre + height[:, None] * (point - centre) for point in (figures.trunk[:, 0], figures.sole)
+        scale[:, None] * pivot + height[:, None] * (point - pivot) for point in (figures.trunk[:, 0], figures.sole)
     )
     if ground is None:
         up, above = figures.cues.up, dot(pelvis - sole, figures.cues.up)

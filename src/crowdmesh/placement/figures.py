@@ -3,7 +3,7 @@
 Scaling a body about the camera's centre leaves its image as it is, so lengths here are in standing heights.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -14,16 +14,12 @@ from crowdmesh.geometry.rotations import cross_matrix, rotate
 from crowdmesh.scene.records import BodyCues, Rows
 
 _UNSEEN_SOLE_STD = 0.08
+_FOOTING_DEPTH = 0.03
 _LARGEST_TURN = np.radians(25)
 
 
 def dot(a: Floats, b: Floats) -> Floats:
     return np.vecdot(a, b)  # type: ignore[no-any-return]
-
-
-def lowest(points: Floats, up: Floats) -> Floats:
-    """The lowest (N, 3) of points (N, P, 3), for up directions (N, 3)."""
-    return np.take_along_axis(points, dot(points, up[:, None]).argmin(axis=1)[:, None, None], axis=1)[:, 0]
 
 
 @dataclass(frozen=True)
@@ -38,6 +34,12 @@ class Figures(Rows):
     """(N, 3): the lowest point."""
     trunk: Floats
     """(N, 2, 3): the midpoints of the hips and of the shoulders."""
+    pivot: Floats
+    """(N, 3): the point that stays on its pixel if the body proves larger or smaller than it was fitted."""
+    hidden: Floats
+    """(N,) from 0 to 1: the sole is not seen, but follows from the size of the rest."""
+    slack: Floats
+    """(N,): how far keypoints may leave their pixels, as a share of their spread."""
     cues: BodyCues
 
     @property
@@ -51,11 +53,28 @@ class Figures(Rows):
         """(N, 3): the middle of what is seen."""
         return (self.weights[:, None] @ self.points)[:, 0]
 
+    @property
+    def spread(self) -> Floats:
+        """(N,): the root mean square distance of what is seen from its middle."""
+        offsets = self.points - self.centre[:, None]
+        return np.sqrt(dot(self.weights, dot(offsets, offsets)))
+
+    def moved(self, rotation: Floats, shift: Floats) -> Self:
+        """Turned about the camera by `rotation` (N, 3, 3) or (3, 3), then shifted by (N, 3)."""
+        return replace(
+            self,
+            points=self.points @ rotation.mT + shift[:, None],
+            sole=rotate(rotation, self.sole) + shift,
+            trunk=self.trunk @ rotation.mT + shift[:, None],
+            pivot=rotate(rotation, self.pivot) + shift,
+            cues=replace(self.cues, up=rotate(rotation, self.cues.up)),
+        )
+
     def feet_seen(self, camera: Camera) -> Bools:
         pixel = camera.project(self.sole)
         margin = (0.03 * camera.fx / self.sole[:, 2:].clip(0.3)).clip(2)
         inside = (pixel > -margin) & (pixel < np.array([camera.width, camera.height]) + margin)
-        return inside.all(axis=1) & (self.cues.sole_std < _UNSEEN_SOLE_STD)  # type: ignore[no-any-return]
+        return inside.all(axis=1) & (self.cues.sole_std < _UNSEEN_SOLE_STD) & (self.hidden < 0.6)  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True)
@@ -138,6 +157,15 @@ class Sightlines(Rows):
         cos, sin = np.cos(turn)[:, None], np.sin(turn)[:, None]
         tipped = _frame(cos * look.upward + sin * look.ray, cos * look.ray - sin * look.upward)
         return tipped @ _frame(self.upward, unit(self.centre)).mT
+
+
+def footing(points: Floats, up: Floats) -> Floats:
+    """(N, 3): as low as the lowest of `points`, amid those that are nearly as low. Which foot is lower is a toss-up."""
+    elevation = dot(points, up[:, None])
+    above = elevation - elevation.min(axis=1, keepdims=True)
+    weights = np.exp(-above / _FOOTING_DEPTH)
+    weights /= weights.sum(axis=1, keepdims=True)
+    return (weights[:, None] @ points)[:, 0] - up * dot(weights, above)[:, None]
 
 
 def _frame(upward: Floats, ray: Floats) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from crowdmesh.arrays import Floats, unit
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.placement.core import Placed, settle, solve
-from crowdmesh.placement.figures import Figures, dot, lowest, seat
+from crowdmesh.placement.figures import Figures, dot, footing, seat
 from crowdmesh.placement.priors import Known
 from crowdmesh.placement.scene_cues import SceneCue
 from crowdmesh.scene.foreign import LIMB_JOINTS, ForeignBodies, height_from_limbs
@@ -18,7 +18,7 @@ from crowdmesh.scene.records import BodyCues
 _ANKLE_HEIGHT, _BENT, _STRAIGHT = 0.045, 0.62, 0.75
 _UP_STD, _SOLE_STD, _UNSEEN_SOLE_STD, _SIZE_STD, _CONTACT = np.radians(5), 0.02, 0.15, 0.04, 0.96
 _LEVEL_UP = np.array([0, -1.0, 0])
-_FEWEST_KEYPOINTS = 4
+_FEWEST_KEYPOINTS, _LEAST_CONFIDENCE = 4, 0.2
 
 
 def place_joints(
@@ -53,7 +53,7 @@ def place_joints(
         bodies = replace(bodies, joints=bodies.joints @ rotation.mT, vertices=vertices)
         bodies = _seated(bodies, rays, figures.weights)
         figures = _figures(bodies, solution.camera)
-    height, pelvis, places = settle(figures, solution, size_slack=0.0)
+    height, pelvis, places = settle(figures, solution)
     return Placed(solution.camera, solution.ground, bodies.moved(height / standing_heights(bodies), pelvis), places)
 
 
@@ -102,10 +102,11 @@ def _figures(bodies: ForeignBodies, camera: Camera) -> Figures:
     feet = seen[:, [bodies.joint_names.index(f"{side}_ankle") for side in ("left", "right")]].max(axis=1)
     if bodies.vertices is None:
         is_foot = np.array([name.endswith(("foot", "toe", "heel")) for name in bodies.joint_names])
-        sole = lowest(points - (_ANKLE_HEIGHT * np.where(is_foot, 0.2, 1))[:, None] * up[:, None], up)
+        sole = footing(points - (_ANKLE_HEIGHT * np.where(is_foot, 0.2, 1))[:, None] * up[:, None], up)
     else:
-        sole = lowest(bodies.vertices, up) / height[:, 0]
+        sole = footing(bodies.vertices / height, up)
     same = np.ones(len(bodies))
-    sole_std = np.where(feet > 0.2, _SOLE_STD, _UNSEEN_SOLE_STD)
+    sole_std = np.where(feet > _LEAST_CONFIDENCE, _SOLE_STD, _UNSEEN_SOLE_STD)
     size_std = _SIZE_STD / np.sqrt(seen.mean(axis=1).clip(0.1))
-    return Figures(points, seen, sole, trunk, BodyCues(up, up_std, _CONTACT * same, sole_std, size_std, 0 * same))
+    cues = BodyCues(up, up_std, _CONTACT * same, sole_std, size_std, 0 * same)
+    return Figures(points, seen, sole, trunk, trunk[:, 1], (feet <= _LEAST_CONFIDENCE) * same, 0 * same, cues)

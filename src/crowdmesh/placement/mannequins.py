@@ -11,15 +11,17 @@ from crowdmesh.body.skeleton import keypoint_pair
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.geometry.rotations import rotate, rotation_matrix, rotation_vector
 from crowdmesh.placement.core import Placed, Solution, settle, solve
-from crowdmesh.placement.figures import Figures, dot, lowest, seat
+from crowdmesh.placement.figures import Figures, dot, footing, seat
+from crowdmesh.placement.hidden_legs import hidden_legs
 from crowdmesh.placement.priors import Known
 from crowdmesh.placement.scene_cues import SceneCue
 from crowdmesh.scene.records import Bodies, BodyCues, Observations
 
 _TRUNK = [keypoint_pair("hip"), keypoint_pair("shoulder")]
 _STRAIGHTENING = 0.8
-# How far keypoints may leave their pixels: a share of the spread of those that are seen, and pixels.
-_SLACK_SHARE, _SLACK_PX = 0.04, 0.7
+# How far keypoints may leave their pixels: a share of their spread, pixels, and standing heights if they are unsure.
+_SLACK_SHARE, _SLACK_PX, _SLACK_UNSURE = 0.03, 1.0, 0.02
+_SQUEEZE = 0.2
 _CHILD_HEIGHTS = 1.35, 1.55
 
 
@@ -40,9 +42,7 @@ def place_bodies(
     `camera.focal_log_std` is above zero, its focal length is the mean of a prior, and the result has a new one.
     """
     fitted_camera = fitted_camera or camera
-    posed = bodies.posed()
-    pelvis: Floats = bodies.pelvis / bodies.height[:, None]
-    figures = _figures(posed.keypoints(), lowest(posed.outline(), cues.up), pelvis, cues, observations)
+    figures = _figures(bodies, cues, observations, fitted_camera)
     solution = solve(
         figures,
         camera,
@@ -52,52 +52,55 @@ def place_bodies(
         known=known or Known(),
         straightening=_STRAIGHTENING,
     )
-    bodies, figures, slack = _adapted(bodies, figures, observations, fitted_camera, solution)
-    height, pelvis, places = settle(figures, solution, slack)
+    bodies, figures = _adapted(bodies, figures, solution, solution.camera.fx / fitted_camera.fx)
+    height, pelvis, places = settle(figures, solution)
     return Placed(solution.camera, solution.ground, replace(bodies, height=height, pelvis=pelvis), places)
 
 
-def _figures(keypoints: Floats, sole: Floats, pelvis: Floats, cues: BodyCues, observations: Observations) -> Figures:
-    points = keypoints + pelvis[:, None]
-    return Figures(points, observations.confidence, sole + pelvis, points[:, _TRUNK].mean(axis=2), cues)
+def _figures(bodies: Bodies, cues: BodyCues, observations: Observations, camera: Camera) -> Figures:
+    """A body that is squeezed into its box grows down from the top of its head, as far as its keypoints allow."""
+    posed, pelvis = bodies.posed(), bodies.pelvis / bodies.height[:, None]
+    points, outline = posed.keypoints() + pelvis[:, None], posed.outline() + pelvis[:, None]
+    sole, crown = footing(outline, cues.up), footing(outline, -cues.up)
+    hidden, squeezed = hidden_legs(observations, camera.project(sole)[:, 1])
+    trunk, nothing = points[:, _TRUNK].mean(axis=2), np.zeros(len(bodies))
+    figures = Figures(points, observations.confidence, sole, trunk, crown, hidden, nothing, cues)
+
+    centre, sureness = figures.centre, dot(figures.weights, figures.seen).clip(0.1)
+    slack = _SLACK_PX * centre[:, 2].clip(0) / camera.fx + _SLACK_UNSURE * np.sqrt(1 / sureness - 1)
+    slack = _SLACK_SHARE + slack / figures.spread
+    growth = np.minimum(_SQUEEZE * squeezed, 2 * slack)
+    figures = replace(
+        figures,
+        pivot=centre + squeezed[:, None] * (crown - centre),
+        slack=slack + growth,
+        cues=replace(cues, size_std=np.hypot(cues.size_std, growth)),
+    )
+    return figures.moved(np.eye(3), crown * np.expm1(-growth)[:, None])
 
 
-def _adapted(
-    bodies: Bodies, figures: Figures, observations: Observations, fitted_camera: Camera, solution: Solution
-) -> tuple[Bodies, Figures, Floats]:
-    """Carry bodies to the new lens. Stand them up and give children their proportions, as far as the pixels allow.
-
-    Also gives the share by which each body's size may still change.
-    """
-    zoom = solution.camera.fx / fitted_camera.fx
-    rays, weights, centre = figures.points * (1, 1, zoom), figures.weights, figures.centre
-    offsets = figures.points - figures.trunk[:, :1]
-    seen = figures.points - centre[:, None]
-    spread = np.sqrt(dot(weights, dot(seen, seen)))
-    slack = _SLACK_SHARE * spread + _SLACK_PX * centre[:, 2].clip(0) / fitted_camera.fx
-
+def _adapted(bodies: Bodies, figures: Figures, solution: Solution, zoom: float) -> tuple[Bodies, Figures]:
+    """Carry bodies to the new lens. Stand them up and give children their proportions, as far as the pixels allow."""
+    rays, weights, slack = figures.points * (1, 1, zoom), figures.weights, figures.slack * figures.spread
     sightlines, look = solution.sightlines, solution.look
-    turn = look.turn
-    carried = sightlines.rotations(look, 0 * turn)
-    least = seat(offsets @ carried.mT, rays, weights)[1]
+    least = seat(figures.points @ sightlines.rotations(look, 0 * look.turn).mT, rays, weights)[1]
 
-    def affordable(changed: Floats) -> Floats:
-        extra: Floats = np.sqrt((seat(changed, rays, weights)[1] ** 2 - least**2).clip(1e-12))
+    def affordable(points: Floats) -> Floats:
+        extra: Floats = np.sqrt((seat(points, rays, weights)[1] ** 2 - least**2).clip(1e-12))
         return np.minimum(slack / extra, 1)
 
-    rotation = sightlines.rotations(look, turn * affordable(offsets @ sightlines.rotations(look, turn).mT))
-    pose = bodies.pose.copy()
+    turn = look.turn * affordable(figures.points @ sightlines.rotations(look, look.turn).mT)
+    rotation, pose = sightlines.rotations(look, turn), bodies.pose.copy()
     pose[:, 0] = rotation_vector(rotation @ rotation_matrix(pose[:, 0]))
-    bodies = replace(bodies, pose=pose)
-    offsets, sole = offsets @ rotation.mT, rotate(rotation, figures.sole - figures.trunk[:, 0])
-    cues = replace(figures.cues, up=rotate(rotation, figures.cues.up))
+    bodies, figures = replace(bodies, pose=pose), figures.moved(rotation, -rotate(rotation, figures.trunk[:, 0]))
 
     young = np.interp(solution.sizes.height, _CHILD_HEIGHTS, (1, 0))
     if (children := np.flatnonzero(young)).size:
         change = young[:, None] * (mannequin().typical_shape(solution.sizes.height) - bodies.shape)
-        reshaped = offsets.copy()
-        reshaped[children] = replace(bodies, shape=bodies.shape + change)[children].posed().keypoints()
-        bodies = replace(bodies, shape=bodies.shape + change * affordable(reshaped)[:, None])
+        points, sole = figures.points.copy(), figures.sole.copy()
+        points[children] = replace(bodies, shape=bodies.shape + change)[children].posed().keypoints()
+        bodies = replace(bodies, shape=bodies.shape + change * affordable(points)[:, None])
         posed = bodies[children].posed()
-        offsets[children], sole[children] = posed.keypoints(), lowest(posed.outline(), cues.up[children])
-    return bodies, _figures(offsets, sole, seat(offsets, rays, weights)[0], cues, observations), slack / spread
+        points[children], sole[children] = posed.keypoints(), footing(posed.outline(), figures.cues.up[children])
+        figures = replace(figures, points=points, sole=sole, trunk=points[:, _TRUNK].mean(axis=2))
+    return bodies, figures.moved(np.eye(3), seat(figures.points, rays, weights)[0])

@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 
 from crowdmesh.arrays import Bools, Floats
-from crowdmesh.placement.figures import Figures
+from crowdmesh.placement.figures import Figures, dot
 from crowdmesh.placement.priors import LEVELS, LOG_CAMERA_HEIGHT, Priors
 from crowdmesh.scene.records import Rows
 
@@ -47,6 +47,7 @@ KIND, _STANCE_SHARE, _ELEVATION, _ELEVATION_STD, _SOLE_FACTOR = np.array(_STANCE
 ON_PLATFORM = np.flatnonzero(KIND == PLATFORM)
 # No ground is flat: unevenness in standing heights, nearby and for each unit of distance.
 _ROUGHNESS, _ROUGHNESS_GROWTH = 0.008, 0.002
+_UNEXPLAINED_SOLE = 0.25
 _CONTACT_RANGE = 0.1, 0.99
 
 # Kinds of scene: how common each is, then its share of children, or of people on the ground, a platform and neither.
@@ -74,6 +75,8 @@ class Beliefs(Rows):
     """(N, K), of the logarithm."""
     size_variance: Floats
     """(N, 1), of the logarithm of scale over height."""
+    lever: Floats
+    """(N, 1): how far the sole moves, in standing heights, for a unit error in the logarithm of size."""
     age_weight: Floats
     """(N, K)"""
     stance_weight: Floats
@@ -89,13 +92,18 @@ class Beliefs(Rows):
         odds = _MOST_CHILD_LOG_ODDS * np.tanh(cues.child_log_odds[:, None] / _MOST_CHILD_LOG_ODDS)
         contact = cues.contact.clip(*_CONTACT_RANGE)[:, None]
         roughness = _ROUGHNESS + _ROUGHNESS_GROWTH * np.linalg.norm(figures.sole, axis=1).clip(0, 50)
+        size_variance = cues.size_std[:, None].clip(0.005, 0.35) ** 2
+        lever = (figures.hidden * dot(figures.pivot - figures.sole, cues.up))[:, None]
+        sole_variance = cues.sole_std[:, None] ** 2
+        sole_variance = np.maximum(sole_variance - lever**2 * size_variance, _UNEXPLAINED_SOLE * sole_variance)
         return cls(
             log_height=np.log(np.where(measured[:, None], known_heights[:, None], _HEIGHT)),
             height_variance=np.where(measured[:, None], _KNOWN_HEIGHT_LOG_STD, _HEIGHT_LOG_STD) ** 2,
-            size_variance=cues.size_std[:, None].clip(0.005, 0.35) ** 2,
+            size_variance=size_variance,
+lever=lever,
             age_weight=_AGE_SHARE * np.exp(odds * _CHILDLIKE * ~measured[:, None]),
             stance_weight=_STANCE_SHARE * np.where(KIND == AIRBORNE, 1 - contact, contact),
-            sole_variance=(cues.sole_std[:, None] * _SOLE_FACTOR) ** 2 + roughness[:, None] ** 2,
+            sole_variance=sole_variance * _SOLE_FACTOR**2 + roughness[:, None] ** 2,
             measured=measured,
         )
 
@@ -107,35 +115,46 @@ class States:
     log_likelihood: Floats
     """(S,)"""
     probability: Floats
-    clearance: Floats
     variance: Floats
     """Of the drop."""
     pull: Floats
     """The drop's misfit over its variance."""
+    expected: Floats
+    """The drop's mean."""
+    covariance: Floats
+    """Of the drop with 1 / scale."""
     prior_inverse_scale: Floats
-    prior_inverse_variance: Floats
 
     @property
     def inverse_scale(self) -> Floats:
-        return self.prior_inverse_scale + self.pull * self.clearance * self.prior_inverse_variance
+        return self.prior_inverse_scale + self.pull * self.covariance
 
-    def log_scale(self) -> tuple[Floats, Floats]:
+    def log_scale(self, beliefs: Beliefs) -> tuple[Floats, Floats]:
         """The mean and the variance in each state."""
-        left = 1 - self.clearance**2 * self.prior_inverse_variance / self.variance
-        inverse = np.maximum(self.inverse_scale, 0.5 * self.prior_inverse_scale)
-        return -np.log(inverse), left * self.prior_inverse_variance / self.prior_inverse_scale**2
+        prior_variance = beliefs.height_variance + beliefs.size_variance
+        return self._given_drop(prior_variance[:, None], self.covariance / self.prior_inverse_scale)
+
+    def log_height(self, beliefs: Beliefs) -> tuple[Floats, Floats]:
+        """The same for the height, which takes only its share of what is learned: the rest is the estimator's error."""
+        return self._given_drop(beliefs.height_variance[:, None], self.expected * beliefs.height_variance[:, None])
+
+    def _given_drop(self, variance: Floats, covariance: Floats) -> tuple[Floats, Floats]:
+        inverse = self.prior_inverse_scale * np.maximum(1 + self.pull * covariance, 0.5)
+        return -np.log(inverse), variance - covariance**2 / self.variance
 
 
 def weigh_states(beliefs: Beliefs, drop: Floats, unknowns: Floats, priors: Priors) -> States:
     """For the drops (S, N) under candidates (S, UNKNOWNS), each with its own row of `priors`."""
     clearance = np.exp(unknowns[:, LOG_CAMERA_HEIGHT, None]) - _ELEVATION
     clearance[:, ON_PLATFORM] -= unknowns[:, LEVELS]
-    clearance = clearance[:, None, :, None]
-    mean = np.exp(-beliefs.log_height)[:, None]
-    spread = mean**2 * (beliefs.height_variance + beliefs.size_variance)[:, None]
+    mean, height_variance = np.exp(-beliefs.log_height)[:, None], beliefs.height_variance[:, None]
+    expected = clearance[:, None, :, None] * mean
+    by_size, size_variance = expected - beliefs.lever[..., None], beliefs.size_variance[..., None]
     level_variance = (_ELEVATION_STD**2 + priors.tread_std[:, None] ** 2)[:, None, :, None]
-    variance = clearance**2 * spread + level_variance * mean**2 + beliefs.sole_variance[..., None]
-    misfit = drop[..., None, None] - clearance * mean
+    variance = expected**2 * height_variance + by_size**2 * size_variance
+    variance += level_variance * mean**2 + beliefs.sole_variance[..., None]
+    covariance = mean * (expected * height_variance + by_size * size_variance)
+    misfit = drop[..., None, None] - expected
     pull = misfit / variance
     exponent = -0.5 * misfit * pull
     peak = exponent.max(axis=(2, 3), keepdims=True)
@@ -148,4 +167,4 @@ def weigh_states(beliefs: Beliefs, drop: Floats, unknowns: Floats, priors: Prior
     log_likelihood = np.logaddexp.reduce(scene_log, axis=1)
     shares = (np.exp(scene_log - log_likelihood[:, None])[:, None] / by_scene) @ _SCENE_SHARES
     probability = density * shares.reshape(density.shape)
-    return States(log_likelihood + peak.sum(axis=(1, 2, 3)), probability, clearance, variance, pull, mean, spread)
+    return States(log_likelihood + peak.sum(axis=(1, 2, 3)), probability, variance, pull, expected, covariance, mean)

@@ -152,13 +152,13 @@ def _with_slope(nudged: Floats) -> tuple[Floats, Floats]:
 
 def _feet_derivatives(states: States, drop_slope: Floats, camera_height: Floats) -> tuple[Floats, Floats]:
     """The gradient of minus the log-likelihood, and its curvature with the states' probabilities held, as in EM."""
-    clearance_slope = np.zeros((len(camera_height), UNKNOWNS, states.clearance.shape[2]))
+    clearance_slope = np.zeros((len(camera_height), UNKNOWNS, states.pull.shape[2]))
     clearance_slope[:, LOG_CAMERA_HEIGHT] = camera_height[:, None]
     clearance_slope[:, np.arange(UNKNOWNS)[LEVELS], ON_PLATFORM] = -1
 
     inverse_scale = states.inverse_scale
     pull, weight = states.probability * states.pull, states.probability / states.variance
-    by_clearance = weight * states.clearance * states.prior_inverse_variance - pull * inverse_scale
+    by_clearance = weight * states.covariance - pull * inverse_scale
     gradient = dot(drop_slope, pull.sum(axis=(2, 3))[:, None])
     gradient += dot(clearance_slope, by_clearance.sum(axis=(1, 3))[:, None])
 

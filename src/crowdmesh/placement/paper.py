@@ -11,7 +11,7 @@ import numpy as np
 from crowdmesh.arrays import Array, Floats, Ints, like, namespace, unit
 from crowdmesh.geometry.camera import Camera, perspective
 from crowdmesh.geometry.planes import Ground
-from crowdmesh.placement.figures import dot, lowest
+from crowdmesh.placement.figures import dot
 from crowdmesh.scene.foreign import ForeignBodies
 
 Terms = Literal["both", "reprojection", "plane"]
@@ -58,14 +58,14 @@ class Loss:
         misses = np.linalg.norm((projected - targets) * focal_px, axis=2)
         error = (dot(confidence, misses) + 1e-9) / confidence.sum(axis=1).clip(1e-18)
         reference = np.lexsort((bodies.pelvis[:, 2], error))[:1]
-        anchor = lowest(bodies.joints[reference][:, ankles], up[None]).sum(axis=0)
+        anchor = (bodies.joints[reference][:, ankles] @ up).min(axis=1).sum()
         return cls(
             bodies.joints - bodies.pelvis[:, None],
             targets,
             confidence * (terms != "plane"),
             focal_px,
             ankles,
-            Ground(up, float(-anchor @ up)),
+            Ground(up, -float(anchor)),
             plane_weight * (terms != "reprojection"),
         )
 

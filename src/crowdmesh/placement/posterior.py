@@ -100,14 +100,10 @@ def _moments(
     """The states, and in each the mean and variance of the logarithms of the sole's range and of the height."""
     look, beliefs = objective.look(unknowns), objective.beliefs
     states = weigh_states(beliefs, objective.drop(unknowns, look), unknowns, priors)
-    log_scale, scale_variance = states.log_scale()
+    (log_scale, scale_variance), (log_height, height_variance) = states.log_scale(beliefs), states.log_height(beliefs)
     stature = objective.log_stature(unknowns)[..., None, None]
-    # A scale is a height times the estimator's error in size. Each takes its share of what is learned.
-    gain = (beliefs.height_variance / (beliefs.height_variance + beliefs.size_variance))[:, None]
-    log_height = beliefs.log_height[:, None] * (1 - gain) + gain * log_scale + stature
-    height_variance = gain**2 * scale_variance + (1 - gain) * beliefs.height_variance[:, None]
     log_range = log_scale + (stature + 0.5 * np.log(dot(look.sole, look.sole))[..., None, None])
-    return states, (log_range, scale_variance), (log_height, height_variance)
+    return states, (log_range, scale_variance), (log_height + stature, height_variance)
 
 
 def sizes_from_priors(objective: Objective, mode: Modes) -> Sizes:

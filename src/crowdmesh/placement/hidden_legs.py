@@ -1,0 +1,45 @@
+"""What boxes say about legs that are out of sight."""
+
+from itertools import chain
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from crowdmesh.arrays import Floats
+from crowdmesh.body.skeleton import keypoint_pair
+from crowdmesh.scene.records import Observations
+
+_PROBES_ACROSS, _PROBE_BELOW, _NEARER_BY = np.array([0.2, 0.5, 0.8]), 0.07, 0.15
+_SURE_ANKLE = 0.85
+_OVERHANG = 0.05, 0.3
+
+
+def hidden_legs(observations: Observations, sole_y: Floats) -> tuple[Floats, Floats]:
+    """From 0 to 1, for bodies whose soles are at pixel rows `sole_y` (N,): the feet are hidden; the body is squeezed.
+
+    A box that ends where a nearer person begins gives only a lower bound on size. Keypoint models still draw a whole
+    body in it, which is then too small.
+    """
+    boxes = observations.boxes
+    ankles = observations.confidence[:, keypoint_pair("ankle")].max(axis=1)
+    unsure = np.sqrt((1 - ankles / _SURE_ANKLE).clip(0))
+    overhang = np.interp((sole_y - boxes[:, 3]) / (boxes[:, 3] - boxes[:, 1]).clip(1), _OVERHANG, (0, 1))
+    covered = _covered_below(boxes) * observations.outlined
+    return unsure * np.maximum(covered, overhang), unsure * covered * (1 - overhang)
+
+
+def _covered_below(boxes: Floats) -> Floats:
+    """(N,): the share of the strip under each box that lies in a box reaching well below it."""
+    if not len(boxes):
+        return np.zeros(0)
+    sizes, count = boxes[:, 2:] - boxes[:, :2], len(_PROBES_ACROSS)
+    across = boxes[:, :1] + sizes[:, :1] * _PROBES_ACROSS
+    probes = np.column_stack([across.ravel(), np.repeat(boxes[:, 3] + _PROBE_BELOW * sizes[:, 1], count)])
+    centres = boxes[:, :2] + sizes / 2
+    near = KDTree(probes).query_ball_point(centres, sizes.max(axis=1) / 2, p=np.inf)
+    box, probe = np.repeat(np.arange(len(boxes)), list(map(len, near))), np.fromiter(chain.from_iterable(near), int)
+    inside = (np.abs(probes[probe] - centres[box]) <= sizes[box] / 2).all(axis=1)
+    nearer = boxes[box, 3] > (boxes[:, 3] + _NEARER_BY * sizes[:, 1])[probe // count]
+    hit = np.bincount(probe[inside & nearer], minlength=len(probes)) > 0
+    share: Floats = hit.reshape(-1, count).mean(axis=1)
+    return share
