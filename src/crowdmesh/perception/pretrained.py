@@ -23,7 +23,7 @@ def load_pretrained(model_class: str, name: str | Path, device: str) -> tuple[An
     source = str(folder if folder.is_dir() else name)
 
     def load(local_files_only: bool) -> tuple[Any, Any]:
-        options = {"local_files_only": local_files_only, "trust_remote_code": False}
+        options: dict[str, Any] = {"local_files_only": local_files_only, "trust_remote_code": False}
         processor = transformers.AutoImageProcessor.from_pretrained(source, **options)
         return getattr(transformers, model_class).from_pretrained(source, use_safetensors=True, **options), processor
 

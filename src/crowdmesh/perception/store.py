@@ -67,18 +67,8 @@ MODELS = (
         "mediapipe/modules/pose_landmark/pose_landmark_full.tflite",
     ),
     Model(
-        "blazepose-detector",
-        "crops for keypoints",
-        "Apache-2.0",
-        2_959_046,
-        "9ba9dd3d42efaaba86b4ff0122b06f29c4122e756b329d89dca1e297fd8f866c",
-        ".tflite",
-        _MEDIAPIPE_WHEEL,
-        "mediapipe/modules/pose_detection/pose_detection.tflite",
-    ),
-    Model(
         "blazepose-heavy",
-        "keypoints, slower and better",
+        "keypoints, where they are hard",
         "Apache-2.0",
         27_709_200,
         "59e42d71bcd44cbdbabc419f0ff76686595fd265419566bd4009ef703ea8e1fe",
@@ -150,7 +140,7 @@ def _download(model: Model, target: Path) -> None:
         if model.member:
             _extract(download, model.member, target)
     except requests.RequestException as error:
-        cause = f"HTTP {error.response.status_code}" if isinstance(error, requests.HTTPError) else "no connection"
+        cause = "no connection" if error.response is None else f"HTTP {error.response.status_code}"
         raise CrowdmeshError(
             f"cannot download {model.name} from {host} ({cause}); the first use needs the network, later ones do not"
         ) from error

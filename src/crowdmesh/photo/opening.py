@@ -139,7 +139,7 @@ def _bytes_of(array: NDArray[Any]) -> Pixels:
     if array.dtype == np.uint8:
         return array
     if array.dtype == np.uint16:
-        return (array >> 8).astype(np.uint8)
+        return np.asarray(array >> 8, np.uint8)
     if array.dtype.kind not in "fiu" or not 0 <= array.min() <= array.max() <= 255:
         raise InputError("image", "the values are not 8 or 16 bit integers, or floats from 0 to 1")
     from_0_to_1 = array.dtype.kind == "f" and array.max() < 2

@@ -12,7 +12,7 @@ from crowdmesh.perception.detect.resnet import Activity, ByteLayers, FloatLayers
 from crowdmesh.perception.detect.transformer import Transformer
 from crowdmesh.perception.runtime import open_session
 
-_PIXELS: dict[str, tuple[int, list[str | int]]] = {"pixels": (TensorProto.UINT8, [1, "height", "width", 3])}
+_PIXELS = {"pixels": (TensorProto.UINT8, (1, "height", "width", 3))}
 _CALIBRATION_PICTURES = 4
 _CALIBRATION_SIDE = 320
 _HEADROOM = {"conv1": 1.5, "layer3": 1.6, "layer4": 2.6}
@@ -24,7 +24,7 @@ def build_detr(weights: Weights, in_bytes: bool) -> bytes:
     graph = Graph()
     layers = ByteLayers(graph, _calibrate(weights)) if in_bytes else FloatLayers(graph)
     classes, boxes = Transformer(graph, weights, in_bytes)(features(layers, weights, "pixels"), "places")
-    inputs = _PIXELS | {"places": (TensorProto.FLOAT, ["cells", 256])}
+    inputs = _PIXELS | {"places": (TensorProto.FLOAT, ("cells", 256))}
     return graph.serialized(inputs, {"classes": classes, "boxes": boxes})
 
 

@@ -1,6 +1,6 @@
 """Writing an ONNX graph one operator at a time."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,7 @@ class Graph:
         self._nodes.append(helper.make_node(operator, names, [result], **attributes))
         return result
 
-    def serialized(self, inputs: Mapping[str, tuple[int, list[str | int]]], outputs: Mapping[str, str]) -> bytes:
+    def serialized(self, inputs: Mapping[str, tuple[int, Sequence[str | int]]], outputs: Mapping[str, str]) -> bytes:
         """The model. `inputs` gives each one's element type and shape; `outputs` renames float results."""
         graph = helper.make_graph(
             [*self._nodes, *(helper.make_node("Identity", [result], [name]) for name, result in outputs.items())],

@@ -77,7 +77,7 @@ class ByteLayers:
         rounding = weight - integers * steps[:, None, None, None]
         bias = bias + rounding.sum(axis=(2, 3)) @ self.activity[x.layer].mean
         integer_bias = np.rint(bias / (steps * x.step)).clip(-(2**30), 2**30).astype(np.int32)
-        operands = [*x.operands, integers, steps, np.zeros(len(steps), np.int8)]
+        operands: list[Operand] = [*x.operands, integers, steps, np.zeros(len(steps), np.int8)]
         return self._result(layer, "QLinearConv", operands, integer_bias, **_geometry(weight, stride))
 
     def add_relu(self, layer: str, a: Tensor, b: Tensor) -> Tensor:

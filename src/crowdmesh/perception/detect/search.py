@@ -17,6 +17,8 @@ from crowdmesh.photo import Photo
 _FIRST_LOOK_PIXELS = 400_000
 _LARGE_PIXELS = 4_000_000
 _MIN_HEIGHT_PX = 16
+_CREDIBLE_HEIGHT_PX = 28
+"""In the detector's input. Below it, posts and cones pass for people."""
 _ALWAYS_SEARCHED_SCALE = 1 / 8
 """The whole photo is searched until this scale is passed, and once more if nobody is clear by then."""
 _ENLARGED_SCALE = 1.5
@@ -57,6 +59,7 @@ def find_people(
         if finer is None or not len(wanted := _worth_a_closer_look(people, looks[~likely], size, scale, finer)):
             break
         tiles = tiles_over(wanted, size, finer)
+    people = people[people.heights * people.scale >= _CREDIBLE_HEIGHT_PX]
     people = people[np.argsort(people.boxes[:, 0] + people.boxes[:, 2], kind="stable")]
     return people.boxes, people.scores
 

@@ -11,10 +11,9 @@ from crowdmesh.scene.records import Rows
 CLEAR_HEIGHT_PX = 48
 """In the detector's input. It misses more and more of the people who are shorter."""
 
-_SAME_BOX_IOU = 0.6
+_SAME_BOX_IOU = 0.7
 _OTHER_VIEW_IOU = 0.4
 _PART_INSIDE = 0.9
-_PART_IOU = 0.4
 _MEMBER_INSIDE = 0.8
 _GROUP_IOU = 0.7
 
@@ -44,7 +43,7 @@ def distinct(boxes: Floats, scores: Floats) -> Bools:
     a, b = boxes[own], boxes[other]
     iou, shared = box_iou(a, b), box_intersection(a, b)
     nested = shared > _PART_INSIDE * np.minimum(box_area(a), box_area(b))
-    repeats = (iou > _SAME_BOX_IOU) | (nested & (iou > _PART_IOU))
+    repeats = (iou > _SAME_BOX_IOU) | (nested & share_a_head(a, b))
     holds = shared > _MEMBER_INSIDE * box_area(b)
     starts = np.searchsorted(own, np.arange(len(boxes) + 1))
     keep = np.zeros(len(boxes), bool)

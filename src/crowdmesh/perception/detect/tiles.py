@@ -24,7 +24,8 @@ class HeightTrend:
     """The factor by which most people are within the trend."""
 
     def __call__(self, feet: Floats) -> Floats:
-        return feet @ self.coefficients[:2] + self.coefficients[2]
+        heights: Floats = feet @ self.coefficients[:2] + self.coefficients[2]
+        return heights
 
 
 def fit_trend(boxes: Floats) -> HeightTrend | None:
