@@ -1,6 +1,7 @@
 import socket
 from pathlib import Path
 
+import numpy as np
 import pytest
 import requests
 from command_line import write_camera, write_keypoints, write_photo
@@ -55,6 +56,12 @@ def test_each_mistake_gets_one_line(command, seen_photos, line, words):
 def test_keypoints_for_another_size_of_photo_are_refused(command):
     write_keypoints("k.json").write_text(Path("k.json").read_text().replace('"width": 320', '"width": 640'))
     command("reconstruct --keypoints k.json", write_photo("a.jpg")).refused("640×240", "320×240")
+
+
+def test_a_wrong_model_file_is_one_line_for_a_whole_batch(command, monkeypatch):
+    one_person = np.array([[100.0, 50, 160, 200]]), np.ones(1)
+    monkeypatch.setattr("crowdmesh.perception.detect.find_people", lambda *_: one_person)
+    command("reconstruct --pose gone.tflite", write_photo("a.jpg"), write_photo("b.jpg")).refused("gone.tflite")
 
 
 def test_no_network_at_first_use_is_one_line_for_a_whole_batch(command, monkeypatch, tmp_path):

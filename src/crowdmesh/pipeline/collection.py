@@ -124,7 +124,8 @@ class Collection:
             except InputError as with_no_photo:
                 return with_no_photo.args == error.args
         models = settings.weights, settings.detector, settings.pose, settings.depth_model, settings.ground_model
-        return error.args[0] in {*map(str, models), str(settings.body), settings.device, *_SHARED_SETTINGS}
+        names = [str(name) for name in (*models, settings.body, settings.device, *_SHARED_SETTINGS) if name]
+        return error.args[0] in names or Path(error.args[0]) in [Path(name).expanduser().resolve() for name in names]
 
 
 def _do(work: Callable[[Source], Result], job: _Job) -> Result:

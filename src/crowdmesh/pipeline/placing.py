@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
 from crowdmesh.arrays import Floats, unit
-from crowdmesh.body.skeleton import KEYPOINTS
 from crowdmesh.errors import CrowdmeshError, InputError
-from crowdmesh.geometry.boxes import box_around
-from crowdmesh.geometry.camera import Camera, perspective
+from crowdmesh.geometry.camera import Camera
 from crowdmesh.geometry.planes import Ground
 from crowdmesh.pipeline import inputs
+from crowdmesh.pipeline.foreign import boxes_of, cameras_of, skeletons_of
 from crowdmesh.pipeline.settings import GroundSource, Location, Method, Settings
 from crowdmesh.pipeline.stages import depth_cues, line_cues
 from crowdmesh.placement import paper, place_joints
@@ -29,7 +28,6 @@ if TYPE_CHECKING:
 
     from crowdmesh.perception.depth import DepthKind
     from crowdmesh.photo import Photo, PhotoSource
-    from crowdmesh.scene.records import Bodies
 
 _TERMS: dict[Method, paper.Terms] = {"paper": "both", "paper-reprojection": "reprojection", "paper-plane": "plane"}
 
@@ -128,7 +126,7 @@ def place(
         opened = open_photo(photo)
         if size and tuple(size) != (opened.width, opened.height):
             raise InputError("size", f"the photo is {opened.width}×{opened.height}")
-    lens, fitted = _cameras(given, opened, size, settings, fitted_focal, method)
+    lens, fitted = cameras_of(given, opened, size, settings, fitted_focal, method)
     if method == "ours":
         return _by_our_solver(given, opened, lens, fitted, settings)
     return _by_the_paper(given, opened, lens, settings, method, normal)
@@ -150,45 +148,14 @@ def _check(method: Method, settings: Settings, normal: Any, size: Any, fitted_fo
         raise InputError(unused[0], f"not used by the method {method}")
 
 
-def _cameras(
-    bodies: ForeignBodies,
-    photo: Photo | None,
-    size: tuple[int, int] | None,
-    settings: Settings,
-    fitted_focal: float | None,
-    method: Method,
-) -> tuple[Camera, Camera]:
-    """The photo's camera, and the one through which the bodies lie on their pixels."""
-    if photo is None and size is None and settings.camera is None:
-        if bodies.keypoints is not None or settings.given("focal", "fov") or settings.uses_depth:
-            raise InputError("size", "pixels have no meaning without it: give the photo, its size or a camera")
-        # Only the lines of sight are known. Any frame that holds them all will do.
-        half = np.abs(perspective(bodies.joints)).max(axis=(0, 1), initial=0.1).clip(None, 3) * 1.1
-        focal_px = fitted_focal or paper.FOCAL_PX
-        width, height = np.ceil(2 * half * focal_px).astype(int).tolist()
-        camera = Camera.centred(width, height, focal_px, "assumed")
-        return camera, camera
-    camera = inputs.choose_camera(settings, photo, size)
-    if not settings.given("camera", "focal", "fov"):
-        if method != "ours":
-            camera = Camera.centred(camera.width, camera.height, fitted_focal or paper.FOCAL_PX, "assumed")
-        elif fitted_focal is None and bodies.keypoints is None:
-            raise InputError("fitted focal", "with no keypoints or lens, give the one that the estimator assumed")
-    if fitted_focal is None:
-        return camera, camera
-    if method != "ours" and fitted_focal != camera.fx:
-        raise InputError("fitted focal", "the paper's methods use one lens; give only the focal length")
-    return camera, replace(camera, fx=fitted_focal, fy=fitted_focal * camera.fy / camera.fx)
-
-
 def _by_our_solver(
     bodies: ForeignBodies, photo: Photo | None, camera: Camera, fitted: Camera, settings: Settings
 ) -> Placement:
-    boxes = _boxes(bodies, fitted)
+    boxes = boxes_of(bodies, fitted)
     cues = line_cues(photo, camera, boxes)
     if settings.uses_depth:
         maps = inputs.depth_map(settings, photo, camera), inputs.ground_mask(settings, photo, camera)
-        cues += depth_cues(*maps, fitted, _skeletons(bodies), boxes)
+        cues += depth_cues(*maps, fitted, skeletons_of(bodies), boxes)
     use_ground = settings.ground != "none"
     placed = place_joints(
         bodies, camera, use_ground=use_ground, scene_cues=cues, known=settings.known(), fitted_camera=fitted
@@ -210,7 +177,7 @@ def _by_the_paper(
         from crowdmesh.perception.keypoints import instance_mask
 
         height, width = depth.inverse.shape
-        instances = instance_mask(photo, _boxes(bodies, camera), (width, height))
+        instances = instance_mask(photo, boxes_of(bodies, camera), (width, height))
         metres = 1 / np.where(depth.inverse > 0, depth.inverse, np.nan)
         return Placement(paper.place_at_mask_depth(bodies, camera, metres, instances), camera, None)
     if method == "paper-reprojection":
@@ -228,34 +195,7 @@ def _up(bodies: ForeignBodies, photo: Photo | None, camera: Camera, settings: Se
         from crowdmesh.placement.depth import ground_normal
 
         maps = inputs.depth_map(settings, photo, camera), inputs.ground_mask(settings, photo, camera)
-        up = ground_normal(*maps, camera, _skeletons(bodies), _boxes(bodies, camera))
+        up = ground_normal(*maps, camera, skeletons_of(bodies), boxes_of(bodies, camera))
     if up is None:
         raise InputError("normal", "too little of the ground shows to find it; give it")
     return up
-
-
-def _boxes(bodies: ForeignBodies, camera: Camera) -> Floats:
-    """With room for the head and the feet, which few skeletons reach."""
-    pixels = camera.project(bodies.joints)
-    if bodies.keypoints is not None:
-        pixels = np.where(bodies.keypoints[..., 2:] > 0, bodies.keypoints[..., :2], pixels)
-    boxes: Floats = box_around(pixels)
-    return boxes + (boxes[:, 3] - boxes[:, 1])[:, None] * (-0.08, -0.12, 0.08, 0.05)
-
-
-@dataclass(frozen=True)
-class _Skeletons:
-    """What the depth cue reads of bodies: their heights, and the keypoints of the limbs."""
-
-    bodies: ForeignBodies
-
-    @property
-    def height(self) -> Floats:
-        return standing_heights(self.bodies)
-
-    def keypoints(self) -> Floats:
-        return self.bodies.named(*(name if name in self.bodies.joint_names else "left_hip" for name in KEYPOINTS))
-
-
-def _skeletons(bodies: ForeignBodies) -> Bodies:
-    return cast("Bodies", _Skeletons(bodies))
