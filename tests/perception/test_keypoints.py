@@ -58,10 +58,13 @@ def test_seated_people_are_read():
     assert scores(look(picture.pixels, picture.boxes), CAMERA.project(bodies.keypoints())).mean() > 0.7
 
 
-def test_the_order_of_boxes_changes_nothing():
+def test_neither_the_order_of_boxes_nor_the_number_of_threads_changes_anything(monkeypatch):
     picture, _, _ = crowd()
     order = np.array([2, 0, 1])
-    seen, shuffled = look(picture.pixels, picture.boxes), look(picture.pixels, picture.boxes[order])
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    seen = look(picture.pixels, picture.boxes)
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    shuffled = look(picture.pixels, picture.boxes[order])
     for field in fields(seen):
         np.testing.assert_array_equal(getattr(seen[order], field.name), getattr(shuffled, field.name))
 

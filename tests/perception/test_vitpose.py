@@ -59,7 +59,15 @@ def test_peaks_come_back_to_their_place_in_the_photo(tmp_path, monkeypatch):
 def test_a_wrong_folder_or_device_is_named(tmp_path):
     with pytest.raises(InputError, match="cannot be loaded"):
         load_vitpose(str(tmp_path), "cpu")
-    with pytest.raises(InputError, match="17 keypoints"):
+    with pytest.raises(InputError, match="21 keypoints"):
         load_vitpose(checkpoint(tmp_path / "hands", labels=21), "cpu")
     with pytest.raises(InputError, match="abacus: "):
         load_vitpose(checkpoint(tmp_path / "body"), "abacus")
+
+
+def test_another_kind_of_model_is_refused(tmp_path):
+    config = transformers.ViTConfig(hidden_size=8, num_hidden_layers=1, num_attention_heads=2, num_labels=17)
+    transformers.ViTModel(config).save_pretrained(tmp_path)
+    transformers.ViTImageProcessorPil().save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="not ViTPose"):
+        load_vitpose(str(tmp_path), "cpu")

@@ -90,7 +90,8 @@ def load_blazepose(path: Path) -> BlazePose:
 
 
 def sigmoid(logits: Floats) -> Floats:
-    return 1 / (1 + np.exp(-logits.clip(-30, 30)))
+    chances: Floats = 1 / (1 + np.exp(-logits.clip(-30, 30)))
+    return chances
 
 
 def _with_coco_ears(points: Floats) -> Floats:

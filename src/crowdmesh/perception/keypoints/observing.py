@@ -1,6 +1,7 @@
 """From boxes to `Observations`, whichever model finds the keypoints."""
 
 import os
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from crowdmesh.scene.records import Observations
 _SMALLEST_PX = 24
 _BOX_MARGIN = 0.02
 _HOPELESS = 0.25
+"""The mean confidence of the five surest keypoints."""
 
 
 def observe(
@@ -38,11 +40,7 @@ def observe(
     confidence, hints = np.zeros(keypoints.shape[:2]), np.zeros((*keypoints.shape[:2], 3))
     for person, skeleton, wrong in zip(people, skeletons, mistaken, strict=True):
         if not wrong and np.sort(skeleton.confidence)[-5:].mean() > _HOPELESS:
-            keypoints[person], confidence[person], hints[person] = (
-                skeleton.keypoints,
-                skeleton.confidence,
-                skeleton.hints,
-            )
+            keypoints[person], confidence[person], hints[person] = astuple(skeleton)
     in_frame = ((keypoints >= 0) & (keypoints <= (photo.width, photo.height))).all(axis=-1)
     outlined = np.ones(len(boxes), bool)
     return Observations(boxes, np.asarray(scores, float), outlined, keypoints, confidence * in_frame, hints)

@@ -19,11 +19,13 @@ from crowdmesh.photo import Photo
 # Levels of a reading's quality.
 _NOBODY = 0.25
 _LOST = 0.4
-_DOUBTFUL = 0.62
-_CLEAR = 0.7
+_DOUBTFUL = 0.6
+_CLEAR = 0.66
 
-_CAREFUL_FROM_PX = 56
-_TWICE_FROM_PX = 80
+_DETAILED_PX = 56
+"""Below this, doubt comes from a lack of pixels, and more passes do not cure it."""
+_PROMINENT_SHARE = 0.12
+"""Of the photo's longer side. The slow model is kept for such people, so that a great crowd stays quick."""
 _LYING_ASPECT = 1.2
 _MAX_THREADS = 8
 
@@ -37,16 +39,17 @@ def find_skeletons(photo: Photo, boxes: Floats, quick: BlazePose, careful: Blaze
     first = [_best(readings) for readings in scouted]
     mistaken = usurpers(first, boxes, neighbours)
     masks = [reading.mask * (not wrong) for reading, wrong in zip(first, mistaken, strict=True)]
+    prominent_px = max(_DETAILED_PX, _PROMINENT_SHARE * max(photo.width, photo.height))
 
     def finish(person: int) -> tuple[Skeleton, Floats]:
         box, hidden = boxes[person], others_mask(person, masks, boxes, neighbours[person])
         readings = _scout(photo, box, quick, hidden) if mistaken[person] else scouted[person]
-        best, size = _best(readings), (box[2:] - box[:2]).max()
+        best, prominent = _best(readings), (box[2:] - box[:2]).max() >= prominent_px
         if best.quality < _NOBODY:
             return Skeleton.missing(), np.zeros_like(best.mask)
-        model = careful if best.quality < _CLEAR and size >= _CAREFUL_FROM_PX else quick
+        model = careful if best.quality < _CLEAR and prominent else quick
         readings = [*readings, last := model.read(photo, box, best.wanted, hidden)]
-        if last.quality < _DOUBTFUL and size >= _TWICE_FROM_PX:
+        if last.quality < _DOUBTFUL and prominent:
             readings.append(careful.read(photo, box, last.wanted, hidden))
         return merge(readings, box), _best(readings).mask
 
@@ -57,7 +60,7 @@ def _scout(photo: Photo, box: Floats, model: BlazePose, hidden: Floats | None = 
     """Try the likeliest crop. If that fails, try a body that is more or less cut off, or lying down."""
     first, guesses = model.read(photo, box, upright_crop(box), hidden), []
     width, height = box[2:] - box[:2]
-    if first.quality < _LOST:
+    if first.quality < _LOST and max(width, height) >= _DETAILED_PX:
         guesses += [upright_crop(box, stretch, mirrored=True) for stretch in (0.7, 1.5)]
     if first.quality < _DOUBTFUL and width > _LYING_ASPECT * height:
         guesses += [turned_crop(box, angle) for angle in (math.pi / 2, -math.pi / 2)]

@@ -1,16 +1,14 @@
 """Keypoints from a ViTPose checkpoint, through `transformers`."""
 
 import functools
-import os
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from crowdmesh.arrays import Floats, Pixels
 from crowdmesh.body.skeleton import COCO_KEYPOINTS
-from crowdmesh.errors import CrowdmeshError, InputError
+from crowdmesh.errors import InputError
 from crowdmesh.perception.keypoints.skeletons import Skeleton, peaks
+from crowdmesh.perception.pretrained import load_pretrained
 from crowdmesh.photo import Photo
 
 _PADDING = 1.25
@@ -22,30 +20,14 @@ class VitPose:
     """It gives COCO's 17 keypoints and no hints. A confidence is the height of the heatmap's peak."""
 
     def __init__(self, name: str, device: str) -> None:
-        os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-        try:
-            import torch
-            from huggingface_hub import try_to_load_from_cache
-            from transformers import AutoConfig, VitPoseForPoseEstimation, VitPoseImageProcessorPil
-        except ImportError as error:
-            raise CrowdmeshError(f"{name} needs the torch extra: pip install 'crowdmesh[torch]'") from error
-        try:
-            # A model that is already here is opened by its folder, so that no connection is made.
-            cached = None if Path(name).is_dir() else try_to_load_from_cache(name, "preprocessor_config.json")
-            source = str(Path(cached).parent) if isinstance(cached, str) else name
-            config = AutoConfig.from_pretrained(source, trust_remote_code=False)
-            if config.model_type != "vitpose" or config.num_labels != len(COCO_KEYPOINTS):
-                raise ValueError("it is not a ViTPose model of COCO's 17 keypoints")
-            self._model: Any = VitPoseForPoseEstimation.from_pretrained(source, dtype=torch.float32)
-            self._processor = VitPoseImageProcessorPil.from_pretrained(source)
-        except (OSError, ValueError) as error:
-            raise InputError(name, f"cannot be loaded: {str(error).strip().splitlines()[0]}") from error
+        self._model, self._processor = load_pretrained("VitPoseForPoseEstimation", name, device)
+        config = self._model.config
+        if config.model_type != "vitpose":
+            raise InputError(name, f"it is a {config.model_type} model, not ViTPose")
+        if config.num_labels != len(COCO_KEYPOINTS):
+            raise InputError(name, f"it gives {config.num_labels} keypoints, not COCO's 17")
         height, width = config.backbone_config.image_size
         self._size = np.array([width, height])
-        try:
-            self._model.to(device if device != "auto" else "cuda" if torch.cuda.is_available() else "cpu")
-        except (RuntimeError, AssertionError) as error:
-            raise InputError(device, "PyTorch has no such device here") from error
 
     def read(self, photo: Photo, boxes: Floats) -> list[Skeleton]:
         batches = (boxes[start : start + _BATCH] for start in range(0, len(boxes), _BATCH))
@@ -70,9 +52,9 @@ class VitPose:
 
         pixels = (crops / 255 - self._processor.image_mean) / self._processor.image_std
         with torch.inference_mode():
-            batch = torch.tensor(pixels.transpose(0, 3, 1, 2), dtype=torch.float32, device=self._model.device)
+            batch = torch.tensor(pixels.transpose(0, 3, 1, 2), dtype=self._model.dtype, device=self._model.device)
             experts = torch.full((len(batch),), _COCO_EXPERT, device=self._model.device)
-            heatmaps: Floats = self._model(batch, dataset_index=experts).heatmaps.cpu().numpy()
+            heatmaps: Floats = self._model(batch, dataset_index=experts).heatmaps.float().cpu().numpy()
         return heatmaps
 
 
