@@ -1,4 +1,6 @@
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,12 +14,13 @@ from crowdmesh.simulation.observing import crowd_mates
 from crowdmesh.simulation.repertoire import Repertoire
 from crowdmesh.training import loop
 from crowdmesh.training.batches import simulated
-from crowdmesh.training.loop import WEIGHTS_FILE, Settings, train
+from crowdmesh.training.loop import CHECKPOINT_FILE, WEIGHTS_FILE, Settings, train
 from crowdmesh.training.losses import crowd_loss
 from crowdmesh.training.validation import validate
 
 MODEL = mannequin()
 SMALL = Settings(Architecture(width=48, node_width=16, blocks=1, rounds=1), steps=100, crowds=12, learning_rate=6e-3)
+TINY = Settings(Architecture("individual", width=4, node_width=4, blocks=0), steps=52, crowds=2)
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +54,22 @@ def test_an_interrupted_run_ends_as_an_unbroken_one_and_keeps_to_its_settings(so
     assert resumed_at == [5, 6]
     first, second = (load_network(tmp_path / name / WEIGHTS_FILE).weights for name in ("whole", "broken"))
     assert all(np.array_equal(first[name], second[name]) for name in first)
+
+
+def test_a_checkpoint_of_format_1_resumes(source, tmp_path):
+    """The file is this run, stopped after 50 steps."""
+    shutil.copy(Path(__file__).with_name("checkpoint_format_1.safetensors"), tmp_path / CHECKPOINT_FILE)
+    steps = []
+    history = train(source, MODEL, TINY, tmp_path, on_step=lambda step, _: steps.append(step))
+    assert steps == [51, 52]
+    assert [row["step"] for row in history] == [50, 52]
+    assert load_network(tmp_path / WEIGHTS_FILE).weights["output.bias"].std() > 0.01
+
+
+def test_a_damaged_checkpoint_is_named(source, tmp_path):
+    (tmp_path / CHECKPOINT_FILE).write_bytes(b"cut short")
+    with pytest.raises(InputError, match="cannot be resumed"):
+        train(source, MODEL, TINY, tmp_path)
 
 
 def crowd_gradient(heights, levels):

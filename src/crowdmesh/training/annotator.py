@@ -30,7 +30,7 @@ from crowdmesh.training.ordering import find_overlaps, ordering_loss
 AnyScene = TypeVar("AnyScene", bound=Reconstruction)
 
 # Reprojection and prior count in the network's own standard deviations.
-LOSS_WEIGHTS = {"reprojection": 1.0, "crowd": 10.0, "depth": 100.0, "prior": 1.0}
+LOSS_WEIGHTS = {"reprojection": 1.0, "crowd": 30.0, "depth": 100.0, "prior": 1.0}
 _KEYPOINT_TRUST = 1.5
 _SHAPE_STD, _LOG_HEIGHT_STD = 0.5, 0.06
 _RENDER_EVERY = 65

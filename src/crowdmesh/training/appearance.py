@@ -65,7 +65,9 @@ def crop_features(
     progress: Callable[[range], Iterable[int]] = iter,
 ) -> Floats:
     """(N, A) for JPEG crops, by a network whose weights are arrays."""
-    weights: dict[str, Array] = {name: torch.as_tensor(part, device=device) for name, part in network.weights.items()}
+    weights: dict[str, Array] = {
+        name: torch.as_tensor(part, dtype=torch.float32, device=device) for name, part in network.weights.items()
+    }
     on_device = Network(network.architecture, weights, network.notes)
     features = np.zeros((len(crops), network.architecture.appearance_size), np.float32)
     for start in progress(range(0, len(crops), _CHUNK)):

@@ -43,6 +43,9 @@ def load_checkpoint(
             for name, value in json.loads(metadata["settings"]).items():
                 if wanted.get(name) != value:
                     raise ValueError(f"its run had {name} = {value}; repeat that, or train into another folder")
+            for name, values in weights.items():
+                if stored.get_slice(f"weights/{name}").get_shape() != list(values.shape):
+                    raise ValueError(f"its layer {name} has another size")
             for key in stored.keys():  # noqa: SIM118
                 part, name = key.split("/")
                 if part == "weights":

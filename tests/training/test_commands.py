@@ -1,0 +1,244 @@
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from command_line import CAMERA, files_under, true_bodies, write_keypoints, write_photo
+from smpl_stand_in import stand_in_arrays
+
+from crowdmesh.cli.app import run
+from crowdmesh.geometry.camera import perspective
+from crowdmesh.photo import open_photo
+from crowdmesh.pipeline import annotating
+from crowdmesh.relation.architecture import SHIPPED_WEIGHTS, load_network, shipped_network
+from crowdmesh.relation.views import FEATURE_SIZE
+from crowdmesh.simulation.repertoire import Repertoire
+from crowdmesh.training.album import browsing, labelled_album
+from crowdmesh.training.appearance import appearance_features
+from crowdmesh.training.crops import cut_crops, open_crops
+from crowdmesh.training.labels import encode_labels, read_labels
+
+QUICK = "--steps 2 --batch 2 -o run"
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    """Two photos, their keypoints, and the labels made of them."""
+    folder = tmp_path_factory.mktemp("data")
+    for name in "ab":
+        write_photo(folder / "photos" / f"{name}.jpg")
+    keypoints = write_keypoints(folder / "keypoints.json", ("a.jpg", "b.jpg"))
+    options = ["--keypoints", keypoints, "--focal", 300, "--steps", 2, "--no-masks", "-o", folder / "labels"]
+    assert run(["annotate", *map(str, [folder / "photos", *options])]) == 0
+    return folder
+
+
+@pytest.fixture
+def mocap(tmp_path, monkeypatch):
+    """A folder whose motion is stood in for by a few recipes."""
+    monkeypatch.setattr("crowdmesh.simulation.repertoire._RECIPE_POSES", 20)
+    build = Repertoire.build
+    monkeypatch.setattr(Repertoire, "build", lambda model, _, rng: build(model, [], rng))
+    (tmp_path / "mocap").mkdir()
+    (tmp_path / "mocap" / "clip.bvh").touch()
+
+
+@pytest.fixture(scope="module")
+def resnet(tmp_path_factory):
+    from transformers import ResNetConfig, ResNetModel
+
+    folder = tmp_path_factory.mktemp("resnet")
+    torch.manual_seed(0)
+    model = ResNetModel(ResNetConfig(embedding_size=8, hidden_sizes=[8, 16], depths=[1, 1])).eval()
+    model.save_pretrained(folder)
+    processor = {"image_processor_type": "ConvNextImageProcessor", "image_mean": [0.5] * 3, "image_std": [0.25] * 3}
+    (folder / "preprocessor_config.json").write_text(json.dumps(processor))
+    return folder, model
+
+
+def test_labels_pair_each_body_with_its_own_keypoints(data):
+    scene, seen, crops = read_labels(data / "labels" / "a" / "scene.json")
+    np.testing.assert_allclose(CAMERA.project(scene.bodies.keypoints())[:, :17], seen.keypoints[:, :17], atol=2.5)
+    np.testing.assert_allclose(open_crops(crops, 32)[:, 16, 16], 128, atol=2)
+    batch = browsing(labelled_album(data / "labels", False))(4, np.random.default_rng(0))
+    np.testing.assert_array_equal(batch.truth.crowd, np.repeat(range(4), 3))
+    np.testing.assert_allclose(
+        perspective(batch.truth.keypoints)[:, :17], batch.observations.keypoints[:, :17], atol=0.01
+    )
+
+
+def test_a_large_crowd_is_learned_in_neighbourhoods(command, tmp_path):
+    points = CAMERA.project(true_bodies().keypoints())[2, :17]
+    people = [
+        {"image_id": 1, "keypoints": np.c_[points + np.array([30 * i, 0]), np.full(17, 2)].ravel().tolist()}
+        for i in range(30)
+    ]
+    Path("row.json").write_text(
+        json.dumps({"images": [{"id": 1, "width": 1200, "height": 240}], "annotations": people})
+    )
+    assert "no depth ordering" in command("annotate --keypoints row.json --focal 900 --steps 0").succeeded()
+    batch = browsing(labelled_album(tmp_path / "labels", False))(5, np.random.default_rng(0))
+    np.testing.assert_array_equal(batch.truth.crowd, np.repeat(range(5), 11))
+    assert np.ptp(batch.observations.keypoints[:, 0, 0].reshape(5, 11), axis=1).max() < 12 * 30 / 900
+
+
+def test_an_interrupted_annotation_goes_on_with_the_unfinished_photos(command, data, monkeypatch):
+    line, calls, real = f"annotate --keypoints {data}/keypoints.json --steps", [], annotating.annotate
+
+    def interrupted_once(*arguments):
+        calls.append(arguments[0].image)
+        if len(calls) == 2:
+            raise KeyboardInterrupt
+        return real(*arguments)
+
+    monkeypatch.setattr(annotating, "annotate", interrupted_once)
+    assert command(line, 1).status == 130
+    assert "1 already done, 1 annotated" in command(line, 1).succeeded()
+    assert calls == ["a.jpg", "b.jpg", "b.jpg"]
+    assert "2 annotated" in command(line, 0).succeeded()
+
+
+def test_segmentations_follow_their_people_into_the_masks(command, monkeypatch):
+    document, given = json.loads(write_keypoints("k.json").read_text()), []
+    for person in document["annotations"]:
+        x, y, width, height = person["bbox"]
+        person["segmentation"] = [[x, y, x + width, y, x + width, y + height, x, y + height]]
+    Path("k.json").write_text(json.dumps(document))
+    monkeypatch.setattr(annotating, "annotate", lambda scene, _, __, masks, *___: given.append((scene, masks)) or scene)
+    command("annotate --keypoints k.json").succeeded()
+    ((scene, masks),) = given
+    x, y = ((scene.boxes[:, :2] + scene.boxes[:, 2:]) / 2 * masks.shape[1] / 320).astype(int).T
+    np.testing.assert_array_equal(masks[y, x], range(3))
+
+
+@pytest.mark.parametrize("count", [0, 1])
+def test_nobody_and_one_person_can_be_annotated(command, count):
+    document = json.loads(write_keypoints("k.json").read_text())
+    Path("k.json").write_text(json.dumps(document | {"annotations": document["annotations"][:count]}))
+    command("annotate --keypoints k.json --steps 2", write_photo("a.jpg")).succeeded()
+    assert [len(part) for part in read_labels(Path("labels/a/scene.json"))[1:]] == [count, count]
+
+
+def test_a_mix_trains_the_chosen_architecture_and_reconstruct_uses_it(command, data, mocap):
+    line = f"train --mocap mocap --pictures 0 --labels {data}/labels --mix 1,1 --scales 3,1 --rounds 1 {QUICK}"
+    command(line).succeeded()
+    network, files = load_network(Path("run/weights.safetensors")), files_under("run")
+    assert (network.architecture.scales, network.architecture.rounds) == ((1, 3), 1)
+    assert str(data) not in str(network.notes)
+    assert "curves.png" in files
+    command(line).succeeded()
+    assert files_under("run") == files
+    command(line.replace("1,1", "2,1")).refused("mixed 1:1")
+    command(
+        f"reconstruct --keypoints {data}/keypoints.json --weights run/weights.safetensors --outputs scene"
+    ).succeeded()
+
+
+def test_hints_that_training_never_gave_have_no_say(command, data):
+    command(f"train --labels {data}/labels {QUICK}").succeeded()
+    inputs = load_network(Path("run/weights.safetensors")).weights["input.weight"]
+    assert np.sum(~inputs.any(axis=1)) == 21 * 3 + 1
+
+
+def test_training_for_smpl_says_so_in_the_weights(command, mocap):
+    np.savez("smpl.npz", **stand_in_arrays())
+    command(f"train --mocap mocap --pictures 0 --body smpl.npz {QUICK}").succeeded()
+    network = load_network(Path("run/weights.safetensors"))
+    assert (network.notes["body"], network.architecture.shape_size) == ("smpl", 10)
+    command("train --mocap mocap --init run/weights.safetensors -o other").refused("init", "SMPL")
+
+
+def test_the_image_path_from_training_to_reconstruction(command, data, mocap, resnet):
+    folder, original = resnet
+    line = f"train --mocap mocap --pictures 1 --labels {data}/labels --images --backbone {folder} --crop 32 --freeze 1"
+    assert command(f"{line} {QUICK} --init", SHIPPED_WEIGHTS).status == 0
+    network = load_network(Path("run/weights.safetensors"))
+    before = {f"backbone.{name}": values.numpy() for name, values in original.state_dict().items()}
+    changed = {
+        name for name in before.keys() & network.weights if (network.weights[name] != before[name].astype("f2")).any()
+    }
+    assert changed
+    assert all(".stages.1." in name and "running" not in name for name in changed)
+    assert Path("run/pretraining/weights.safetensors").exists()
+    np.testing.assert_allclose(
+        network.weights["input.weight"][:FEATURE_SIZE], shipped_network().weights["input.weight"], atol=0.02
+    )
+
+    options = f"--keypoints {data}/keypoints.json --weights run/weights.safetensors --outputs scene"
+    command(f"reconstruct {data}/photos/a.jpg {options}").succeeded()
+    command(f"annotate {data}/photos/a.jpg {options} --steps 1 --no-masks").succeeded()
+    command(f"reconstruct {options}").refused("need the photo")
+
+
+def test_stored_weights_give_the_resnets_own_features(command, data, resnet):
+    folder, original = resnet
+    assert (
+        command(f"train --labels {data}/labels --images --backbone {folder} --freeze 4 --crop 32 {QUICK}").status == 0
+    )
+    photo, boxes = (
+        open_photo(np.random.default_rng(0).integers(256, size=(40, 60, 3), dtype=np.uint8)),
+        np.array([[5.0, 5, 30, 35]]),
+    )
+    network = load_network(Path("run/weights.safetensors"))
+    pixels = torch.tensor(open_crops(cut_crops(photo, boxes), 32)).permute(0, 3, 1, 2) / 255
+    expected = original((pixels - 0.5) / 0.25).pooler_output.detach().numpy().ravel()
+    (found,) = appearance_features(network, photo, boxes)
+    np.testing.assert_allclose(found / np.linalg.norm(found), expected / np.linalg.norm(expected), atol=2e-3)
+    assert appearance_features(network, photo, boxes[:0]).shape == (0, 16)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("", "--mocap"),
+        ("--labels .", "holds no labels"),
+        ("--labels . --mix 1,2", "needs 1 weights"),
+        ("--labels . --mix a", "mix"),
+        ("--labels . --scales 0", "scales"),
+        ("--labels . --learning-rate nan", "learning rate"),
+        ("--labels . --device tpu", "no such device"),
+        ("--labels . --freeze 2", "--images"),
+        ("--labels . --body smpl.npz", "mannequin"),
+        ("--mocap .", "no .bvh"),
+    ],
+)
+def test_unusable_options_are_named(command, options, words):
+    command(f"train -o run {options}").refused(words)
+
+
+def test_unusable_labels_are_named(command, data):
+    path = Path(shutil.copytree(data / "labels" / "a", "a")) / "scene.json"
+    document, labels = json.loads(path.read_text()), read_labels(path)
+    for changed, words in [
+        (None, "has no labels"),
+        (document["labels"] | {"format": 2}, "format 2"),
+        (document["labels"] | {"people": []}, "labels for 0"),
+    ]:
+        path.write_text(json.dumps(document | {"labels": changed}))
+        command("train --labels a -o run").refused("scene.json", words)
+    path.write_bytes(encode_labels(*labels[:2]))
+    command("train --labels a --images -o run").refused("scene.json", "annotate with the photos")
+
+
+@pytest.mark.parametrize("line", ["train -o run", "annotate --keypoints k.json"])
+def test_without_pytorch_the_extra_is_named(command, monkeypatch, line):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    command(line).refused("crowdmesh[torch]")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it names Linux's loopback interface")
+def test_two_processes_under_torchrun_learn_from_both_their_batches(command, data, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    line = f"train --labels {data}/labels --steps 3 --batch 1 --device cpu -o"
+    launch = "-m torch.distributed.run --nproc-per-node 2 --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:0"
+    arguments = f"{launch} --local-addr 127.0.0.1 -m crowdmesh {line} two".split()
+    done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count("after 3 steps") == 1
+    command(line, "one").succeeded()
+    one, two = (load_network(Path(name, "weights.safetensors")).weights["output.weight"] for name in ("one", "two"))
+    assert 0 < np.abs(one - two).max() < 0.02
