@@ -1,7 +1,9 @@
 """SMPL itself may not be shared, so these run on a stand-in of its layout: the mannequin in a T-pose."""
 
 import io
+import json
 import pickle
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,15 +12,21 @@ import torch
 from scipy import sparse
 from smpl_stand_in import stand_in_arrays
 
+import crowdmesh
 from crowdmesh.body.model import mannequin
 from crowdmesh.body.skeleton import JOINTS, KEYPOINTS
 from crowdmesh.body.transfer import transfer
 from crowdmesh.errors import InputError
 from crowdmesh.export.smpl import encode_smpl
+from crowdmesh.geometry.camera import Camera
 from crowdmesh.geometry.planes import Ground, up_from_tilt
 from crowdmesh.geometry.rotations import rotation_matrix
 from crowdmesh.readers.smpl import read_smpl
+from crowdmesh.relation.architecture import Architecture, load_network, save_network
 from crowdmesh.simulation.crowds import arrange_people
+from crowdmesh.simulation.repertoire import Repertoire
+from crowdmesh.training.batches import simulated
+from crowdmesh.training.loop import Settings, train
 
 smplx = pytest.importorskip("smplx")
 HEIGHTS = np.array([1.6, 1.9, 1.75, 1.1])
@@ -89,3 +97,19 @@ def test_an_npz_is_the_same_model_and_other_files_are_named(model_file, tmp_path
     }.items():
         with pytest.raises(InputError, match=f"{name}.*{cause}"):
             read_smpl(tmp_path / name)
+
+
+def test_weights_trained_on_smpl_reconstruct_mannequins(model_file, tmp_path):
+    smpl, camera = read_smpl(model_file), Camera.centred(1600, 1200, 900)
+    settings = Settings(Architecture(width=32, node_width=16, blocks=1, shape_size=10), steps=3, crowds=4)
+    train(simulated(Repertoire.build(smpl, [], np.random.default_rng(0))), smpl, settings, tmp_path)
+    weights = tmp_path / "weights.safetensors"
+    save_network(replace(load_network(weights), notes={"body": "smpl"}), weights)
+    pixels = camera.project(BODIES[:1].keypoints()[0, :17])
+    people = [{"image_id": 1, "category_id": 1, "keypoints": np.c_[pixels, np.ones(17)].ravel().tolist()}]
+    (keypoints := tmp_path / "keypoints.json").write_text(json.dumps(people))
+    scene = crowdmesh.reconstruct(keypoints=keypoints, camera=camera, weights=weights, body=model_file)
+    error = np.linalg.norm(camera.project(scene.bodies.keypoints()[0, :17]) - pixels, axis=1)
+    assert error.mean() < 0.15 * np.ptp(pixels[:, 1])
+    with pytest.raises(InputError, match="trained on SMPL"):
+        crowdmesh.reconstruct(keypoints=keypoints, camera=camera, weights=weights)

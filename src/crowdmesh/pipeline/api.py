@@ -41,6 +41,7 @@ def reconstruct(
     camera_height: float | None = None,
     pitch: float | None = None,
     weights: Location | None = None,
+    body: Location | None = None,
     detector: Location | None = None,
     pose: Location | None = None,
     device: str = "auto",
@@ -66,6 +67,7 @@ def reconstruct(
         camera_height: Metres above the ground.
         pitch: Degrees that the camera looks down.
         weights: A network from `crowdmesh train`.
+        body: Your SMPL model, for weights that were trained on it.
         detector: A detector's hub name or folder. It needs the `torch` extra.
         pose: A BlazePose `.tflite` file, or a ViTPose hub name or folder.
         device: "auto", "cpu", "cuda" or "coreml".
@@ -88,6 +90,7 @@ def reconstruct(
         camera_height=camera_height,
         pitch=pitch,
         weights=weights,
+        body=body,
         detector=detector,
         pose=pose,
         device=device,

@@ -46,7 +46,6 @@ class Settings:
     pose: Location | None = None
     device: str = "auto"
     body: Location | None = None
-    """That of `Scene.save`."""
 
     def __post_init__(self) -> None:
         for rivals in _RIVALS:

@@ -24,6 +24,7 @@ from crowdmesh.readers.names import portable
 from crowdmesh.scene.records import Bodies, Observations
 
 if TYPE_CHECKING:
+    from crowdmesh.body.model import BodyModel
     from crowdmesh.perception.depth import DepthMap
     from crowdmesh.photo import Photo
     from crowdmesh.placement.scene_cues import SceneCue
@@ -45,6 +46,7 @@ def solve_scene(photo: Photo | None, record: ImageRecord | None, settings: Setti
         raise InputError(record.source, f"the keypoints are for {sizes}")
     camera = inputs.choose_camera(settings, photo, record.size if record else None)
     known, network = settings.known(), network_in(settings.weights)
+    model = _trained_body(network, settings)
     if settings.uses_depth:
         depth, mask = inputs.depth_map(settings, photo, camera), inputs.ground_mask(settings, photo, camera)
 
@@ -63,7 +65,7 @@ def solve_scene(photo: Photo | None, record: ImageRecord | None, settings: Setti
         lines, pixels = aside.submit(line_cues, photo, camera, boxes), aside.submit(_kept_pixels, photo, boxes)
         if photo and not record:
             observations = observe(photo, boxes, scores, settings.pose, settings.device)
-        recovery = recover_bodies(observations, camera, network, _appearance(network, photo, boxes))
+        recovery = recover_bodies(observations, camera, network, _appearance(network, photo, boxes), model)
         cues = lines.result()
 
     if settings.uses_depth:
@@ -112,6 +114,16 @@ def _network(path: Path, _version: object) -> Network:
     from crowdmesh.relation.architecture import load_network
 
     return load_network(path)
+
+
+def _trained_body(network: Network, settings: Settings) -> BodyModel | None:
+    if "body" not in network.notes:
+        return None
+    if settings.body is None:
+        raise InputError(settings.weights, "these weights were trained on SMPL, and need that model given as body")
+    from crowdmesh.readers.smpl import read_smpl
+
+    return read_smpl(Path(settings.body))
 
 
 def _appearance(network: Network, photo: Photo | None, boxes: Floats) -> Floats | None:

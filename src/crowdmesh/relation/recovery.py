@@ -1,6 +1,6 @@
 """Observations in, bodies out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 from crowdmesh.arrays import Floats, Ints
 from crowdmesh.body.articulation import articulation
 from crowdmesh.body.model import BodyModel, mannequin
+from crowdmesh.body.transfer import transfer
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.geometry.rotations import rotate
 from crowdmesh.relation.architecture import NEIGHBOURS, Network, shipped_network
@@ -46,12 +47,18 @@ def recover_bodies(
     appearance: Floats | None = None,
     model: BodyModel | None = None,
 ) -> Recovery:
-    """Predict every person's body with the help of their neighbours, then fit it to what is seen of it."""
+    """Predict every person's body with the help of their neighbours, then fit it to what is seen of it.
+
+    `model` is the SMPL model that the network was trained on, if it was. The result is mannequins all the same.
+    """
     network, model = network or shipped_network(), model or mannequin()
     views = view_people(observations, camera)
     neighbours = nearest_neighbours(views)
     prediction = predict(network, views, neighbours, appearance)
     bodies = bodies_in_camera(_fitted(prediction, views, model), prediction.height.astype(float), views, model)
+    if model is not mannequin():
+        pose, shape = transfer(bodies.pose, bodies.shape, model, mannequin(), np.ones(len(bodies)))
+        bodies = replace(bodies, pose=pose, shape=shape)
     cues = BodyCues(
         up=rotate(views.camera_from_view, prediction.up),
         up_std=prediction.up_std,
