@@ -80,7 +80,7 @@ def solve(
     if not use_ground or not (len(figures) or scene_cues):
         return Solution(camera, None, False, sizes_from_priors(objective, modes), sightlines, look)
 
-    sizes, stepped = sizes_on_ground(objective, modes), bool(len(figures) and modes.priors.tread_std[0] > 0)
+    sizes, stepped = sizes_on_ground(objective, modes), bool(len(figures) and modes.priors.raked[0])
     up, camera_height = up_from_tilt(best[PITCH], best[ROLL]), math.exp(best[LOG_CAMERA_HEIGHT])
     if stepped:
         below = -(look.sole @ up) * sizes.sole_range / np.linalg.norm(look.sole, axis=1)
@@ -106,7 +106,7 @@ def settle(figures: Figures, solution: Solution) -> tuple[Floats, Floats, Places
     support, height = sizes.support, sizes.height
     if ground is not None:
         arranged, carried = arrange(figures, scale, sizes)
-        scale, height = arranged, height * (arranged / scale) ** ~sizes.measured
+        scale, height = arranged, np.where(carried, height * arranged / scale, height)
         support = np.where(carried, ON_RAISED, support)
     scale = np.where(sizes.measured, scale, scale.clip(*_HUMAN_HEIGHTS))
     slack = np.where(sizes.measured, np.inf, figures.slack)

@@ -14,6 +14,7 @@ from crowdmesh.geometry.rotations import cross_matrix, rotate
 from crowdmesh.scene.records import BodyCues, Rows
 
 _UNSEEN_SOLE_STD = 0.08
+_MOST_CHILD_LOG_ODDS, _CLEAR_SIZE_STD = 4.0, 0.08
 _FOOTING_DEPTH = 0.03
 _LARGEST_TURN = np.radians(25)
 
@@ -58,6 +59,17 @@ class Figures(Rows):
         """(N,): the root mean square distance of what is seen from its middle."""
         offsets = self.points - self.centre[:, None]
         return np.sqrt(dot(self.weights, dot(offsets, offsets)))
+
+    @property
+    def clarity(self) -> Floats:
+        """(N,) from 0 to 1. Whose size is in doubt has proportions that are in doubt too."""
+        return 1 / (1 + (self.cues.size_std / _CLEAR_SIZE_STD) ** 4)
+
+    @property
+    def child_log_odds(self) -> Floats:
+        """(N,): the cue, as far as it is trusted."""
+        bounded = _MOST_CHILD_LOG_ODDS * np.tanh(self.cues.child_log_odds / _MOST_CHILD_LOG_ODDS)
+        return bounded * self.clarity
 
     def moved(self, rotation: Floats, shift: Floats) -> Self:
         """Turned about the camera by `rotation` (N, 3, 3) or (3, 3), then shifted by (N, 3)."""

@@ -10,21 +10,22 @@ from crowdmesh.body.skeleton import keypoint_pair
 from crowdmesh.scene.records import Observations
 
 _PROBES_ACROSS, _PROBE_BELOW, _NEARER_BY = np.array([0.2, 0.5, 0.8]), 0.07, 0.15
-_SURE_ANKLE = 0.85
+_SURE_ANKLE, _EDGE = 0.85, 0.04
 _OVERHANG = 0.05, 0.3
 
 
-def hidden_legs(observations: Observations, sole_y: Floats) -> tuple[Floats, Floats]:
+def hidden_legs(observations: Observations, sole_y: Floats, photo_height: int) -> tuple[Floats, Floats]:
     """From 0 to 1, for bodies whose soles are at pixel rows `sole_y` (N,): the feet are hidden; the body is squeezed.
 
-    A box that ends where a nearer person begins gives only a lower bound on size. Keypoint models still draw a whole
-    body in it, which is then too small.
+    A box that ends at a nearer person or the photo's edge gives only a lower bound on size. Keypoint models still
+    draw a whole body in it, which is then too small.
     """
     boxes = observations.boxes
+    tall = (boxes[:, 3] - boxes[:, 1]).clip(1)
     ankles = observations.confidence[:, keypoint_pair("ankle")].max(axis=1)
     unsure = np.sqrt((1 - ankles / _SURE_ANKLE).clip(0))
-    overhang = np.interp((sole_y - boxes[:, 3]) / (boxes[:, 3] - boxes[:, 1]).clip(1), _OVERHANG, (0, 1))
-    covered = _covered_below(boxes) * observations.outlined
+    overhang = np.interp((sole_y - boxes[:, 3]) / tall, _OVERHANG, (0, 1))
+    covered = np.maximum(_covered_below(boxes), boxes[:, 3] > photo_height - _EDGE * tall) * observations.outlined
     return unsure * np.maximum(covered, overhang), unsure * covered * (1 - overhang)
 
 

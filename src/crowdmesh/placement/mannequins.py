@@ -22,6 +22,8 @@ _STRAIGHTENING = 0.8
 # How far keypoints may leave their pixels: a share of their spread, pixels, and standing heights if they are unsure.
 _SLACK_SHARE, _SLACK_PX, _SLACK_UNSURE = 0.03, 1.0, 0.02
 _SQUEEZE = 0.2
+# Doubt about size up to this comes from pose and proportions, beyond it from keypoints that are worth little.
+_SIZE_STD_OF_POSE = 0.08
 _CHILD_HEIGHTS = 1.35, 1.55
 
 
@@ -62,7 +64,7 @@ def _figures(bodies: Bodies, cues: BodyCues, observations: Observations, camera:
     posed, pelvis = bodies.posed(), bodies.pelvis / bodies.height[:, None]
     points, outline = posed.keypoints() + pelvis[:, None], posed.outline() + pelvis[:, None]
     sole, crown = footing(outline, cues.up), footing(outline, -cues.up)
-    hidden, squeezed = hidden_legs(observations, camera.project(sole)[:, 1])
+    hidden, squeezed = hidden_legs(observations, camera.project(sole)[:, 1], camera.height)
     trunk, nothing = points[:, _TRUNK].mean(axis=2), np.zeros(len(bodies))
     figures = Figures(points, observations.confidence, sole, trunk, crown, hidden, nothing, cues)
 
@@ -73,7 +75,7 @@ def _figures(bodies: Bodies, cues: BodyCues, observations: Observations, camera:
     figures = replace(
         figures,
         pivot=centre + squeezed[:, None] * (crown - centre),
-        slack=slack + growth,
+        slack=slack + growth + (cues.size_std - _SIZE_STD_OF_POSE).clip(0, _SQUEEZE),
         cues=replace(cues, size_std=np.hypot(cues.size_std, growth)),
     )
     return figures.moved(np.eye(3), crown * np.expm1(-growth)[:, None])

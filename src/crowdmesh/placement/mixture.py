@@ -18,17 +18,17 @@ from crowdmesh.placement.priors import LEVELS, LOG_CAMERA_HEIGHT, Priors
 from crowdmesh.scene.records import Rows
 
 _AGES = (
-    # standing height in shoes (m), spread of its logarithm, share among adults or among children
-    (1.72, 0.05, 1.0),
-    (1.44, 0.06, 0.3),
-    (1.25, 0.07, 0.32),
-    (1.06, 0.08, 0.25),
-    (0.86, 0.12, 0.13),
+    # standing height in shoes (m), spread of its logarithm, share among adults or among children,
+    # how child-like the proportions are, factor on the doubt about size
+    (1.72, 0.05, 0.85, 0, 1),
+    (1.72, 0.06, 0.15, 0, 2.5),  # Without this row, adults who were measured badly would pass for children.
+    (1.42, 0.07, 0.38, 0.7, 1),
+    (1.18, 0.09, 0.42, 1, 1),
+    (0.92, 0.13, 0.2, 1, 1),
 )
-_HEIGHT, _HEIGHT_LOG_STD, _AGE_SHARE = np.array(_AGES).T
-IS_CHILD = np.arange(len(_AGES)) > 0
-# How much of the evidence for child-like proportions applies to each age, and how far that evidence is trusted.
-_CHILDLIKE, _MOST_CHILD_LOG_ODDS = np.array([0, 0.6, 1, 1, 1]), 3.0
+_HEIGHT, _HEIGHT_LOG_STD, _AGE_SHARE, _CHILDLIKE, _SIZE_FACTOR = np.array(_AGES).T
+IS_CHILD = _CHILDLIKE > 0
+_SIZE_STD_RANGE = 0.005, 0.4
 _KNOWN_HEIGHT_LOG_STD = 0.004
 
 GROUND, PLATFORM, RAISED, AIRBORNE = range(4)
@@ -47,16 +47,18 @@ KIND, _STANCE_SHARE, _ELEVATION, _ELEVATION_STD, _SOLE_FACTOR = np.array(_STANCE
 ON_PLATFORM = np.flatnonzero(KIND == PLATFORM)
 # No ground is flat: unevenness in standing heights, nearby and for each unit of distance.
 _ROUGHNESS, _ROUGHNESS_GROWTH = 0.008, 0.002
-_UNEXPLAINED_SOLE = 0.25
+_UNEXPLAINED_SOLE, _GUESSED_LEGS_STD = 0.25, 0.1
 _CONTACT_RANGE = 0.1, 0.99
 
 # Kinds of scene: how common each is, then its share of children, or of people on the ground, a platform and neither.
-_COMPANIES = (0.72, 0.015), (0.22, 0.3), (0.06, 0.8)
+_COMPANIES = (0.8, 0.015), (0.16, 0.3), (0.04, 0.8)
 _TERRAINS = (0.94, 0.97, 0, 0.03), (0.06, 0.5, 0, 0.5), (1.0, 0.5, 0.46, 0.04)
 USUAL_CHILD_SHARE = sum(weight * children for weight, children in _COMPANIES)
 _SCENES = list(product(_COMPANIES, _TERRAINS))
 _SCENE_LOG_PRIOR = np.log([company[0] * terrain[0] for company, terrain in _SCENES])
 _SCENE_IS_TERRACED = np.array([terrain[2] > 0 for _, terrain in _SCENES])
+# Takes each kind of scene to the one with its terrain and the commonest company.
+_TO_USUAL_COMPANY = np.eye(len(_SCENES))[np.arange(len(_SCENES)) % len(_TERRAINS)]
 _SCENE_SHARES = np.array(
     [
         np.outer(np.array([*terrain[1:], 1])[KIND.astype(int)], np.where(IS_CHILD, children, 1 - children)).ravel()
@@ -74,11 +76,13 @@ class Beliefs(Rows):
     height_variance: Floats
     """(N, K), of the logarithm."""
     size_variance: Floats
-    """(N, 1), of the logarithm of scale over height."""
+    """(N, K), of the logarithm of scale over height."""
     lever: Floats
     """(N, 1): how far the sole moves, in standing heights, for a unit error in the logarithm of size."""
     age_weight: Floats
     """(N, K)"""
+    clarity: Floats
+    """(N, 1): how far the scene's own share of children applies. A blurred crowd must not turn itself into children."""
     stance_weight: Floats
     """(N, J)"""
     sole_variance: Floats
@@ -89,19 +93,21 @@ class Beliefs(Rows):
     @classmethod
     def of(cls, figures: Figures, known_heights: Floats) -> Self:
         cues, measured = figures.cues, np.isfinite(known_heights)
-        odds = _MOST_CHILD_LOG_ODDS * np.tanh(cues.child_log_odds[:, None] / _MOST_CHILD_LOG_ODDS)
+        odds = figures.child_log_odds[:, None]
         contact = cues.contact.clip(*_CONTACT_RANGE)[:, None]
         roughness = _ROUGHNESS + _ROUGHNESS_GROWTH * np.linalg.norm(figures.sole, axis=1).clip(0, 50)
-        size_variance = cues.size_std[:, None].clip(0.005, 0.35) ** 2
+        size_variance = (cues.size_std[:, None] * _SIZE_FACTOR).clip(*_SIZE_STD_RANGE) ** 2
         lever = (figures.hidden * dot(figures.pivot - figures.sole, cues.up))[:, None]
         sole_variance = cues.sole_std[:, None] ** 2
-        sole_variance = np.maximum(sole_variance - lever**2 * size_variance, _UNEXPLAINED_SOLE * sole_variance)
+        sole_variance = np.maximum(sole_variance - lever**2 * size_variance[:, :1], _UNEXPLAINED_SOLE * sole_variance)
+        sole_variance += (_GUESSED_LEGS_STD * figures.hidden[:, None]) ** 2
         return cls(
             log_height=np.log(np.where(measured[:, None], known_heights[:, None], _HEIGHT)),
             height_variance=np.where(measured[:, None], _KNOWN_HEIGHT_LOG_STD, _HEIGHT_LOG_STD) ** 2,
             size_variance=size_variance,
 lever=lever,
             age_weight=_AGE_SHARE * np.exp(odds * _CHILDLIKE * ~measured[:, None]),
+            clarity=figures.clarity[:, None],
             stance_weight=_STANCE_SHARE * np.where(KIND == AIRBORNE, 1 - contact, contact),
             sole_variance=sole_variance * _SOLE_FACTOR**2 + roughness[:, None] ** 2,
             measured=measured,
@@ -149,10 +155,9 @@ def weigh_states(beliefs: Beliefs, drop: Floats, unknowns: Floats, priors: Prior
     clearance[:, ON_PLATFORM] -= unknowns[:, LEVELS]
     mean, height_variance = np.exp(-beliefs.log_height)[:, None], beliefs.height_variance[:, None]
     expected = clearance[:, None, :, None] * mean
-    by_size, size_variance = expected - beliefs.lever[..., None], beliefs.size_variance[..., None]
-    level_variance = (_ELEVATION_STD**2 + priors.tread_std[:, None] ** 2)[:, None, :, None]
+    by_size, size_variance = expected - beliefs.lever[..., None], beliefs.size_variance[:, None]
     variance = expected**2 * height_variance + by_size**2 * size_variance
-    variance += level_variance * mean**2 + beliefs.sole_variance[..., None]
+    variance += (_ELEVATION_STD[:, None] * mean) ** 2 + beliefs.sole_variance[..., None]
     covariance = mean * (expected * height_variance + by_size * size_variance)
     misfit = drop[..., None, None] - expected
     pull = misfit / variance
@@ -162,9 +167,11 @@ def weigh_states(beliefs: Beliefs, drop: Floats, unknowns: Floats, priors: Prior
     density = weight * np.exp(np.maximum(exponent - peak, -60)) / np.sqrt(variance)
 
     by_scene = density.reshape(*drop.shape, _SCENE_SHARES.shape[1]) @ _SCENE_SHARES.T
+    by_scene = beliefs.clarity * by_scene + (1 - beliefs.clarity) * (by_scene @ _TO_USUAL_COMPANY.T)
     scene_log = np.log(by_scene).sum(axis=1) + _SCENE_LOG_PRIOR
     scene_log[priors.terraced[:, None] != _SCENE_IS_TERRACED] = -np.inf
     log_likelihood = np.logaddexp.reduce(scene_log, axis=1)
-    shares = (np.exp(scene_log - log_likelihood[:, None])[:, None] / by_scene) @ _SCENE_SHARES
+    belief = np.exp(scene_log - log_likelihood[:, None])[:, None] / by_scene
+    shares = (beliefs.clarity * belief + (1 - beliefs.clarity) * (belief @ _TO_USUAL_COMPANY)) @ _SCENE_SHARES
     probability = density * shares.reshape(density.shape)
     return States(log_likelihood + peak.sum(axis=(1, 2, 3)), probability, variance, pull, expected, covariance, mean)

@@ -115,7 +115,7 @@ def sizes_from_priors(objective: Objective, mode: Modes) -> Sizes:
     chosen = share * (child[:, None] == IS_CHILD)
     log_height = dot(chosen, beliefs.log_height) / chosen.sum(axis=1)
     height_variance = dot(share, (beliefs.log_height - log_height[:, None]) ** 2 + beliefs.height_variance)
-    own_variance = height_variance + beliefs.size_variance[:, 0]
+    own_variance = height_variance + dot(share, beliefs.size_variance)
     return Sizes(
         np.exp(log_height) * np.linalg.norm(objective.look(mode.unknowns[0]).sole, axis=1),
         np.exp(log_height),

@@ -27,14 +27,14 @@ UNKNOWNS = 10
 
 _VIEWPOINTS = {
     # share of photos; mean and spread of pitch, spread of roll (degrees); camera height (m), spread of its logarithm
-    "hand-held or on a car": (0.66, 3, 8, 2.5, 1.5, 0.2),
+    "hand-held or on a car": (0.67, 3, 8, 2.5, 1.5, 0.2),
     "low": (0.08, -2, 10, 3, 0.85, 0.4),
     "raised": (0.2, 17, 13, 3, 3.8, 0.75),
     "overhead": (0.03, 55, 22, 12, 9, 1.0),
     "askew": (0.01, 5, 30, 60, 1.7, 0.8),
-    "facing stands or stairs": (0.02, 3, 12, 3, 5, 1.2),
+    "facing stands or stairs": (0.01, 3, 12, 3, 5, 1.2),
 }
-_RAKE_MEAN, _RAKE_STD, _TREAD_STD = math.radians(30), math.radians(7), 0.15
+_RAKE_MEAN, _RAKE_STD = math.radians(30), math.radians(7)
 _STATURE_STD = 0.025
 _LEAN_BIAS_STD = math.radians(4)
 _TILT_SEEN_MEAN, _TILT_SEEN_STD = 0.7, 0.25
@@ -84,8 +84,6 @@ class Priors(Rows):
     """(V, UNKNOWNS)"""
     log_weight: Floats
     """(V,)"""
-    tread_std: Floats
-    """(V,): metres by which steps depart from the slope that they form."""
     terraced: Bools
     """(V,): some people share platforms."""
 
@@ -100,13 +98,17 @@ class Priors(Rows):
         std[:, LOG_STATURE], std[:, LEAN_BIAS] = _STATURE_STD, _LEAN_BIAS_STD
         mean[:, TILT_SEEN], std[:, TILT_SEEN] = _TILT_SEEN_MEAN, _TILT_SEEN_STD
         mean[-1, RAKE], std[-1, RAKE] = _RAKE_MEAN, _RAKE_STD
-        priors = cls(mean, std, np.log(share), _TREAD_STD * (mean[:, RAKE] > 0), np.zeros(len(share), bool))
+        priors = cls(mean, std, np.log(share), np.zeros(len(share), bool))
         if known.pitch_degrees is not None:
             priors = priors._given(PITCH, math.radians(known.pitch_degrees), _KNOWN_PITCH_STD)
         if known.camera_height is not None:
             # The height above a slope's plane is not what a user measures.
             priors = priors[:-1]._given(LOG_CAMERA_HEIGHT, math.log(known.camera_height), _KNOWN_HEIGHT_LOG_STD)
         return priors
+
+    @property
+    def raked(self) -> Bools:
+        return self.mean[:, RAKE] > 0
 
     def with_platforms(self) -> Self:
         return replace(self, log_weight=self.log_weight + math.log(_TERRACED_SHARE), terraced=np.ones(len(self), bool))

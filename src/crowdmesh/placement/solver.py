@@ -16,7 +16,7 @@ _SEARCH_STEPS, _FINAL_STEPS, _MOST_MODES = 3, 14, 4
 _NEGLIGIBLE_LOG_ODDS = 5.0
 _SETTLED = 2e-3
 _LARGEST_STEP = np.array([0.25, 0.25, 0.4, 0.6, 0.25, 0.1, 0.25, 0.5, 1.0, 2.0])
-_FOCAL_REACH = 4.0
+_FOCAL_REACH, _FOCAL_PROBE = 4.0, 0.05
 
 
 @dataclass(frozen=True)
@@ -33,12 +33,14 @@ class Modes(Rows):
 
 
 def find_modes(objective: Objective, priors: Priors) -> Modes:
-    sample = objective.among(_spread_sample(objective, _SEARCH_PEOPLE))
-    starts, priors = starts_for(sample, priors)
-    fit = _descend(sample, starts, priors, _SEARCH_STEPS)
+    search = objective.among(_spread_sample(objective, _SEARCH_PEOPLE))
+    starts, priors = starts_for(search, priors)
+    fit = _descend(search, starts, priors, _SEARCH_STEPS, np.zeros_like(starts))
     kept = _likeliest(fit, priors, 2 * _NEGLIGIBLE_LOG_ODDS)
     sample = objective.among(_spread_sample(objective, _FINAL_PEOPLE))
-    fit, priors = _descend(sample, fit.unknowns[kept], priors[kept], _FINAL_STEPS), priors[kept]
+    fit, priors = fit[kept], priors[kept]
+    slope = _volume_slope(search, fit, priors)
+    fit = _descend(sample, fit.unknowns, priors, _FINAL_STEPS, slope)
     kept = _likeliest(fit, priors, _NEGLIGIBLE_LOG_ODDS)
     log_evidence = _log_evidence(fit[kept])
     probability = np.exp(log_evidence - np.logaddexp.reduce(log_evidence))
@@ -68,18 +70,33 @@ def _likeliest(fit: Quadratic, priors: Priors, margin: float) -> Ints:
     return order[distinct & (log_evidence[order] >= log_evidence[order[0]] - margin)][:_MOST_MODES]
 
 
-def _descend(objective: Objective, unknowns: Floats, priors: Priors, steps: int) -> Quadratic:
-    """Gauss-Newton. A step that does not lower a candidate's cost is taken back and shortened."""
+def _volume_slope(objective: Objective, fit: Quadratic, priors: Priors) -> Floats:
+    """What turns the joint mode into that of the focal length alone, as a slope (S, UNKNOWNS) to add to the cost.
+
+    A long lens fits a horizon with less pitch, which the prior likes, but also with a narrower range of pitches.
+    """
+    slope = np.zeros_like(fit.unknowns)
+    if priors.std[0, LOG_FOCAL] > _FOCAL_PROBE:
+        ridge = np.linalg.inv(fit.curvature)[:, LOG_FOCAL]
+        probe = objective.quadratic(fit.unknowns + _FOCAL_PROBE * ridge / ridge[:, LOG_FOCAL, None], priors)
+        growth = np.linalg.slogdet(probe.curvature)[1] - np.linalg.slogdet(fit.curvature)[1]
+        slope[:, LOG_FOCAL] = (0.5 * growth / _FOCAL_PROBE).clip(-1, 2)
+    return slope
+
+
+def _descend(objective: Objective, unknowns: Floats, priors: Priors, steps: int, slope: Floats) -> Quadratic:
+    """Gauss-Newton on the cost plus a `slope`. A step that does not lower it is taken back and shortened."""
     fit, stride = objective.quadratic(unknowns, priors), np.ones(len(unknowns))
     reach = _FOCAL_REACH * priors.std[:, LOG_FOCAL]
     for _ in range(steps):
-        step = -np.linalg.solve(fit.curvature, fit.gradient[..., None])[..., 0]
-        if (-stride * dot(step, fit.gradient) < _SETTLED).all():
+        gradient = fit.gradient + slope
+        step = -np.linalg.solve(fit.curvature, gradient[..., None])[..., 0]
+        if (-stride * dot(step, gradient) < _SETTLED).all():
             break
         moved = fit.unknowns + step * (stride / np.abs(step / _LARGEST_STEP).max(axis=1).clip(1))[:, None]
         moved[:, LOG_FOCAL] = priors.mean[:, LOG_FOCAL] + (moved - priors.mean)[:, LOG_FOCAL].clip(-reach, reach)
         trial = objective.quadratic(moved, priors)
-        better = trial.cost < fit.cost
+        better = trial.cost + dot(slope, moved - fit.unknowns) < fit.cost
         fit = Quadratic.concatenate([fit, trial])[np.arange(len(fit)) + len(fit) * better]
         stride = np.where(better, np.minimum(2 * stride, 1), stride / 3)
     return fit

@@ -74,7 +74,7 @@ def _grounds(objective: Objective, anchors: Floats, priors: Priors) -> Floats:
     pitch = np.stack([own, through_two, own], axis=1)
     clearance = (down[:, None] * np.cos(pitch) + ahead[:, None] * np.sin(pitch)) * [[1], [1], [_CHILD_SCALE]]
 
-    tilted = np.eye(UNKNOWNS)[np.where(priors.tread_std > 0, RAKE, PITCH), None, None]
+    tilted = np.eye(UNKNOWNS)[np.where(priors.raked, RAKE, PITCH), None, None]
     guesses: Floats = anchors[:, None, None] + (pitch - own[:, None])[..., None] * tilted
     guesses[..., LOG_CAMERA_HEIGHT] = np.log(clearance.clip(0.2))
     mean, reach = priors.mean[:, None, None], 3 * priors.std[:, None, None]
@@ -90,5 +90,5 @@ def _with_platforms(objective: Objective, guesses: Floats, priors: Priors) -> tu
     levels = np.take_along_axis(elevation, (raised * (0.7, 0.2)).astype(int), axis=1)
     guesses = guesses.copy()
     guesses[:, LEVELS] = np.where(np.diff(levels) > (-1, 0.3), levels, guesses[:, LEVELS])
-    rows = np.flatnonzero((raised[:, 0] > 1) & (raised[:, 0] < elevation.shape[1]) & (priors.tread_std == 0))
+    rows = np.flatnonzero((raised[:, 0] > 1) & (raised[:, 0] < elevation.shape[1]) & ~priors.raked)
     return guesses[rows], rows
