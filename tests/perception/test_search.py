@@ -99,12 +99,12 @@ def test_repeats_and_groups_go_but_a_carried_child_stays():
     repeat, upper_half, both = [2, 1, 41, 98], [45, 0, 85, 50], [0, 0, 86, 101]
     boxes, scores = np.array([left, right, child, repeat, upper_half, both], float), np.linspace(1, 0.8, 6)
     for order in (np.arange(6), np.arange(6)[::-1]):
-        assert sorted(order[distinct(boxes[order], scores[order])]) == [0, 1, 2]
+        assert sorted(order[distinct(boxes[order], scores[order], 0.9)]) == [0, 1, 2]
 
 
 def test_two_views_of_two_overlapping_people_give_two():
     boxes = np.array([[0, 0, 40, 100], [12, 0, 52, 100], [14, 2, 54, 102], [2, 2, 42, 102]], float)
-    people = merged(Sightings(boxes, np.full(4, 0.9), np.array([0, 0, 1, 1]), np.ones(4), np.zeros(4, bool)))
+    people = merged(Sightings(boxes, np.full(4, 0.9), np.array([0, 0, 1, 1]), np.ones(4), np.zeros(4, bool)), 0.9)
     assert people.boxes == pytest.approx(np.array([[1, 1, 41, 101], [13, 1, 53, 101]]))
 
 

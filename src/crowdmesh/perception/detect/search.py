@@ -53,7 +53,7 @@ def find_people(
         looks = Sightings.concatenate([viewer.look(tile, scale, splits=1 if seen else 2) for tile in tiles])
         likely = looks.scores >= viewer.detect.thresholds.likely
         seen = [_unless_refuted(before, tiles, scale) for before in seen] + [looks[likely]]
-        people = merged(Sightings.concatenate(seen))
+        people = merged(Sightings.concatenate(seen), viewer.detect.thresholds.sure)
         if len(people) > MAX_PEOPLE:
             raise InputError(photo.name, f"there are more people than the limit of {MAX_PEOPLE:,}")
         if finer is None or not len(wanted := _worth_a_closer_look(people, looks[~likely], size, scale, finer)):

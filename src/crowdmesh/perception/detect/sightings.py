@@ -14,6 +14,7 @@ CLEAR_HEIGHT_PX = 48
 _SAME_BOX_IOU = 0.7
 _OTHER_VIEW_IOU = 0.4
 _PART_INSIDE = 0.9
+_PART_IOU = 0.4
 _MEMBER_INSIDE = 0.8
 _GROUP_IOU = 0.7
 
@@ -35,15 +36,19 @@ class Sightings(Rows):
         return self.boxes[:, 3] - self.boxes[:, 1]
 
 
-def distinct(boxes: Floats, scores: Floats) -> Bools:
-    """Which boxes to keep: no second box of a person, and no box around several."""
+def distinct(boxes: Floats, scores: Floats, sure: float) -> Bools:
+    """Which boxes to keep: no second box of a person, and no box around several.
+
+    A box in or around another is a part of the same person, unless its score is `sure`: then it is someone behind.
+    """
     pairs = np.stack(overlapping(boxes))
     own, other = np.hstack([pairs, pairs[::-1]])
     own, other = own[np.argsort(own)], other[np.argsort(own)]
     a, b = boxes[own], boxes[other]
     iou, shared = box_iou(a, b), box_intersection(a, b)
     nested = shared > _PART_INSIDE * np.minimum(box_area(a), box_area(b))
-    repeats = (iou > _SAME_BOX_IOU) | (nested & share_a_head(a, b))
+    part = (nested & (iou > _PART_IOU)) | share_a_head(a, b)
+    repeats = (iou > _SAME_BOX_IOU) | (part & (scores[own] < sure))
     holds = shared > _MEMBER_INSIDE * box_area(b)
     starts = np.searchsorted(own, np.arange(len(boxes) + 1))
     keep = np.zeros(len(boxes), bool)
@@ -60,7 +65,7 @@ def _is_group(box: Floats, members: Floats) -> bool:
     return bool(box_iou(box, np.append(members[:, :2].min(axis=0), members[:, 2:].max(axis=0))) > _GROUP_IOU)
 
 
-def merged(sightings: Sightings) -> Sightings:
+def merged(sightings: Sightings, sure: float) -> Sightings:
     """One row for each person, with the mean of the boxes from the views that saw them well."""
     clarity = np.minimum(sightings.heights * sightings.scale / (2 * CLEAR_HEIGHT_PX), 1)
     order = np.argsort(-sightings.scores * clarity, kind="stable")
@@ -74,7 +79,7 @@ def merged(sightings: Sightings) -> Sightings:
     first = np.unique(person)
     boxes = total[first] / np.bincount(person, weights)[first, None]
     people = replace(sightings[first], boxes=boxes, scores=scores[first])
-    return people[distinct(people.boxes, people.scores) & ~_are_limbs(people)]
+    return people[distinct(people.boxes, people.scores, sure) & ~_are_limbs(people)]
 
 
 def _are_limbs(people: Sightings) -> Bools:

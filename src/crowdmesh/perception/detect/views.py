@@ -14,7 +14,7 @@ from crowdmesh.photo import Photo
 
 _SIDE_MULTIPLE = 32
 _SEAM_PX = 4
-DOUBTS_OF_A_CROWD = 10
+DOUBTS_OF_A_CROWD = 8
 _SPLIT_HEIGHT_PX = 128
 
 
@@ -65,7 +65,7 @@ class Viewer:
         if doubtful.sum() < DOUBTS_OF_A_CROWD or not splits:
             return seen
         typical = float(np.median(seen.heights[doubtful]))
-        crowd = seen.boxes[(seen.heights < 2 * typical) & ~seen.cut] + typical * np.array([-0.2, -0.2, 0.2, 0.2])
+        crowd = seen.boxes[(seen.heights < 2 * typical) & ~seen.cut] + typical * np.array([-0.5, -0.2, 0.5, 0.2])
         closer = scale * float(np.clip(_SPLIT_HEIGHT_PX / (typical * scale), 1, 1.5))
         spacing_px = closer * np.sqrt(np.prod(tile[2:] - tile[:2]) / 4)
         parts = tiles_over(crowd, self.size, closer, spacing_px)
@@ -87,4 +87,4 @@ class Viewer:
         inner_edges = abs(tile - [0, 0, *self.size]) > 0.5
         cut = (inner_edges & (abs(boxes - tile) * scale < _SEAM_PX)).any(axis=1)
         seen = Sightings(boxes, scores, np.full(len(boxes), next(self._views)), np.full(len(boxes), scale), cut)
-        return seen[distinct(boxes, scores)]
+        return seen[distinct(boxes, scores, self.detect.thresholds.sure)]
