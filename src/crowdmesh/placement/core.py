@@ -31,7 +31,7 @@ from crowdmesh.scene.reconstruction import Places
 AnyBodies = TypeVar("AnyBodies")
 
 # An assumed lens counts as estimated once its doubt has shrunk by this factor, or it has moved by this many doubts.
-_LEARNED_STD, _LEARNED_SHIFT = 0.9, 0.25
+_LEARNED_STD, _LEARNED_SHIFT = 0.9, 1.0
 _LOWEST_ROW = 0.25
 _HUMAN_HEIGHTS = 0.45, 2.3
 

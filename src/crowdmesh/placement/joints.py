@@ -16,7 +16,7 @@ from crowdmesh.scene.records import BodyCues
 
 # In standing heights: the ankle above the sole, and ankle to shoulder for someone bent and for someone straight.
 _ANKLE_HEIGHT, _BENT, _STRAIGHT = 0.045, 0.62, 0.75
-_UP_STD, _SOLE_STD, _UNSEEN_SOLE_STD, _SIZE_STD, _CONTACT = np.radians(5), 0.02, 0.15, 0.04, 0.96
+_UP_STD, _SOLE_STD, _UNSEEN_SOLE_STD, _SIZE_STD, _CONTACT = np.radians(5), 0.02, 0.15, 0.03, 0.96
 _LEVEL_UP = np.array([0, -1.0, 0])
 _FEWEST_KEYPOINTS, _LEAST_CONFIDENCE = 4, 0.2
 

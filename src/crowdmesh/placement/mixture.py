@@ -41,7 +41,7 @@ _STANCES = (
     (RAISED, 0.5, 0.45, 0.3, 1),
     (RAISED, 0.35, 1.2, 1.2, 1),
     (RAISED, 0.15, 4.0, 8.0, 6),
-    (AIRBORNE, 1.0, 0.3, 0.22, 1),
+    (AIRBORNE, 1.0, 0.35, 0.3, 1),
 )
 KIND, _STANCE_SHARE, _ELEVATION, _ELEVATION_STD, _SOLE_FACTOR = np.array(_STANCES).T
 ON_PLATFORM = np.flatnonzero(KIND == PLATFORM)
@@ -105,7 +105,7 @@ class Beliefs(Rows):
             log_height=np.log(np.where(measured[:, None], known_heights[:, None], _HEIGHT)),
             height_variance=np.where(measured[:, None], _KNOWN_HEIGHT_LOG_STD, _HEIGHT_LOG_STD) ** 2,
             size_variance=size_variance,
-lever=lever,
+            lever=lever,
             age_weight=_AGE_SHARE * np.exp(odds * _CHILDLIKE * ~measured[:, None]),
             clarity=figures.clarity[:, None],
             stance_weight=_STANCE_SHARE * np.where(KIND == AIRBORNE, 1 - contact, contact),

@@ -11,8 +11,6 @@ from crowdmesh.placement.mixture import (
     GROUND,
     IS_CHILD,
     KIND,
-    PLATFORM,
-    RAISED,
     USUAL_CHILD_SHARE,
     States,
     weigh_states,
@@ -24,8 +22,6 @@ from crowdmesh.scene.reconstruction import SUPPORTS
 from crowdmesh.scene.records import Rows
 
 ON_GROUND, ON_RAISED, IN_AIR, UNSEEN = (SUPPORTS.index(name) for name in ("ground", "raised", "airborne", "unseen"))
-_SUPPORT_OF_KIND = {GROUND: ON_GROUND, PLATFORM: ON_RAISED, RAISED: ON_RAISED, AIRBORNE: IN_AIR}
-_SUPPORT_OF_STANCE = np.array([_SUPPORT_OF_KIND[kind] for kind in KIND])
 # An estimator makes everyone in a photo a little too large or too small, and no number of people shows it.
 _COMMON_SIZE_STD = 0.02
 _PROBED = [PITCH, ROLL, LOG_FOCAL, LOG_CAMERA_HEIGHT, LOG_STATURE]
@@ -55,8 +51,10 @@ def sizes_on_ground(objective: Objective, modes: Modes) -> Sizes:
     modes = modes[:1] if len(objective.beliefs) > _PEOPLE_FOR_ALL_MODES else modes
     states, log_range, log_height = _moments(objective, modes.unknowns[:1], modes.priors[:1])
     probability = states.probability[0]
-    support = (probability.sum(axis=2) @ np.eye(len(SUPPORTS))[_SUPPORT_OF_STANCE]).argmax(axis=1)
-    probability = probability * (support[:, None] == _SUPPORT_OF_STANCE)[..., None]
+    by_stance = probability.sum(axis=2)
+    grounded, airborne = (by_stance @ (kind == KIND) for kind in (GROUND, AIRBORNE))
+    support = np.select([grounded > 0.5, airborne > (1 - grounded) / 2], [ON_GROUND, IN_AIR], ON_RAISED)
+    probability = probability * ((support[:, None] == ON_GROUND) == (KIND == GROUND))[..., None]
     # On the ground, ages blend smoothly. Off it they are rival answers, and their mean would suit neither.
     child = probability[..., IS_CHILD].sum(axis=(1, 2)) > 0.5 * probability.sum(axis=(1, 2))
     probability *= ((child[:, None] == IS_CHILD) | (support == ON_GROUND)[:, None])[:, None]

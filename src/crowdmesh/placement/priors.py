@@ -27,14 +27,15 @@ UNKNOWNS = 10
 
 _VIEWPOINTS = {
     # share of photos; mean and spread of pitch, spread of roll (degrees); camera height (m), spread of its logarithm
-    "hand-held or on a car": (0.67, 3, 8, 2.5, 1.5, 0.2),
-    "low": (0.08, -2, 10, 3, 0.85, 0.4),
+    "hand-held or on a car": (0.61, 2, 7, 2.5, 1.5, 0.2),
+    "hand-held, looking down": (0.07, 24, 14, 4, 1.45, 0.2),
+    "low": (0.07, -2, 10, 3, 0.9, 0.35),
     "raised": (0.2, 17, 13, 3, 3.8, 0.75),
     "overhead": (0.03, 55, 22, 12, 9, 1.0),
     "askew": (0.01, 5, 30, 60, 1.7, 0.8),
     "facing stands or stairs": (0.01, 3, 12, 3, 5, 1.2),
 }
-_RAKE_MEAN, _RAKE_STD = math.radians(30), math.radians(7)
+_RAKE_MEAN, _RAKE_STD = math.radians(27), math.radians(8)
 _STATURE_STD = 0.025
 _LEAN_BIAS_STD = math.radians(4)
 _TILT_SEEN_MEAN, _TILT_SEEN_STD = 0.7, 0.25

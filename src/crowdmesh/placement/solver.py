@@ -14,7 +14,7 @@ from crowdmesh.scene.records import Rows
 _SEARCH_PEOPLE, _FINAL_PEOPLE = 40, 400
 _SEARCH_STEPS, _FINAL_STEPS, _MOST_MODES = 3, 14, 4
 _NEGLIGIBLE_LOG_ODDS = 5.0
-_SETTLED = 2e-3
+_SETTLED = 5e-3
 _LARGEST_STEP = np.array([0.25, 0.25, 0.4, 0.6, 0.25, 0.1, 0.25, 0.5, 1.0, 2.0])
 _FOCAL_REACH, _FOCAL_PROBE = 4.0, 0.05
 
@@ -91,7 +91,8 @@ def _descend(objective: Objective, unknowns: Floats, priors: Priors, steps: int,
     for _ in range(steps):
         gradient = fit.gradient + slope
         step = -np.linalg.solve(fit.curvature, gradient[..., None])[..., 0]
-        if (-stride * dot(step, gradient) < _SETTLED).all():
+        # What is left to gain matters less for a candidate that is far behind.
+        if (-stride * dot(step, gradient) < _SETTLED * (1 + 10 * (fit.cost - fit.cost.min()))).all():
             break
         moved = fit.unknowns + step * (stride / np.abs(step / _LARGEST_STEP).max(axis=1).clip(1))[:, None]
         moved[:, LOG_FOCAL] = priors.mean[:, LOG_FOCAL] + (moved - priors.mean)[:, LOG_FOCAL].clip(-reach, reach)

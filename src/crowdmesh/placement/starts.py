@@ -8,7 +8,7 @@ from crowdmesh.placement.figures import dot
 from crowdmesh.placement.objective import Objective
 from crowdmesh.placement.priors import LEVELS, LOG_CAMERA_HEIGHT, LOG_FOCAL, PITCH, RAKE, ROLL, UNKNOWNS, Priors
 
-_GUESSING_PEOPLE, _MOST_STARTS = 8, 12
+_GUESSING_PEOPLE, _MOST_STARTS = 6, 10
 _CHILD_SCALE = 0.75
 _CONSENSUS_STD = np.radians([8, 3])
 _GRID = np.zeros((13 * 3 * 5, UNKNOWNS))
