@@ -139,9 +139,9 @@ def _random_cameras(count: int, rng: np.random.Generator) -> tuple[Floats, Float
     close = rng.random(count) < 0.3
     share_of_frame = np.where(close, _log_uniform(0.9, 3, count, rng), _log_uniform(0.07, 0.9, count, rng))
     distance = (1.7 / (2 * half_frame[:, 1] * share_of_frame)).clip(1.1, 150)
-    overhead = 1.2 + distance * np.sin(np.radians(rng.triangular(3, 12, 85, count)))
+    overhead = 1.2 + distance * np.sin(np.radians(rng.triangular(3, 14, 85, count)))
     by_hand = rng.triangular(0.3, 1.55, 2, count)
-    height = np.where(rng.random(count) < np.where(close, 0.15, 0.4), overhead, by_hand)
+    height = np.where(rng.random(count) < np.where(close, 0.27, 0.5), overhead, by_hand)
     drop = height - np.where(close, 1.2, 0.9)
     ahead = np.sqrt((distance**2 - drop**2).clip(0.5))
     pitch = np.arctan2(drop, ahead) - np.arctan(half_frame[:, 1] * rng.normal(0, 0.25, count).clip(-0.7, 0.7))

@@ -10,6 +10,8 @@ from crowdmesh.perception.keypoints.blazepose import Reading, sigmoid
 from crowdmesh.perception.keypoints.skeletons import Skeleton, similarity
 
 _ON_LEGS = np.arange(len(KEYPOINTS)) >= KEYPOINTS.index("left_knee")
+_EVIDENCE_WEIGHTS = np.array([4.9, 1.2, 1.3, 2.2, -2.8, 1.3, -2.6])
+"""Fitted on painted crowds by `scripts/calibrate_keypoints.py`."""
 
 
 def merge(readings: Sequence[Reading], box: Floats) -> Skeleton:
@@ -24,18 +26,23 @@ def merge(readings: Sequence[Reading], box: Floats) -> Skeleton:
 
     fits = np.array([similarity(reading.regressed, keypoints, box).mean() for reading in readings]) ** 4 + 1e-12
     hints = np.average([reading.hints for reading in readings], axis=0, weights=fits)
-    return Skeleton(keypoints, _confidence(readings, trust[:, 0], keypoints, box), hints)
+    confidence = sigmoid(evidence(readings, trust[:, 0], keypoints, box) @ _EVIDENCE_WEIGHTS)
+    return Skeleton(keypoints, confidence, hints)
 
 
-def _confidence(readings: Sequence[Reading], trust: Floats, keypoints: Floats, box: Floats) -> Floats:
-    """A logistic model of the similarity to COCO's labels, in which a leg that the labellers could not see counts as 0.
+def evidence(readings: Sequence[Reading], trust: Floats, keypoints: Floats, box: Floats) -> Floats:
+    """The inputs (21, 7) of a logistic model of each keypoint's similarity to the truth. An unseen leg counts as 0.
 
     BlazePose squeezes legs into any box, so they also need the other leg points and its own visibility behind them.
     """
     heights = np.array([reading.confidence for reading in readings])
-    agreement = similarity(np.array([reading.keypoints for reading in readings]), keypoints, box)
-    regression_agreement = similarity(np.array([reading.regressed for reading in readings]), keypoints, box)
-    visibility = np.array([reading.visibility for reading in readings])
-    legs = 3.7 * heights[:, _ON_LEGS].mean(axis=1, keepdims=True) + 1.7 * visibility - 3.3
-    evidence = 4.7 * heights * agreement + 1.3 * regression_agreement + _ON_LEGS * legs
-    return sigmoid(np.average(evidence, axis=0, weights=trust) + 0.8 * np.log(KEYPOINT_SIGMAS / 0.07) - 2.8)
+    columns = np.broadcast_arrays(
+        heights * similarity(np.array([reading.keypoints for reading in readings]), keypoints, box),
+        similarity(np.array([reading.regressed for reading in readings]), keypoints, box),
+        _ON_LEGS * heights[:, _ON_LEGS].mean(axis=1, keepdims=True),
+        _ON_LEGS * np.array([reading.visibility for reading in readings]),
+        _ON_LEGS,
+        np.log(KEYPOINT_SIGMAS / 0.07),
+        1.0,
+    )
+    return np.average(np.stack(columns, axis=-1), axis=0, weights=trust)
