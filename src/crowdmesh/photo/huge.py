@@ -3,21 +3,26 @@
 A tiled TIFF is read in place. Any other file is decoded once, as a stream, into a temporary file. So are the halvings.
 """
 
-from collections.abc import Iterator
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 import pyvips
 
 from crowdmesh.arrays import Pixels
-from crowdmesh.errors import InputError
+from crowdmesh.errors import CrowdmeshError, InputError
+from crowdmesh.photo.pyramid import Level, MemoryLevel
+
+_STRIP_ROWS = 256
 
 
 @dataclass(frozen=True)
-class DiskLevel:
+class VipsLevel:
     path: Path
     image: pyvips.Image
 
@@ -30,16 +35,43 @@ class DiskLevel:
             data = pyvips.Region.new(self.image).fetch(x0, y0, x1 - x0, y1 - y0)
         return np.frombuffer(data, np.uint8).reshape(y1 - y0, x1 - x0, 3)
 
-    def halved(self) -> Self:
-        width, height = self.size
-        with _reading(self.path):
-            even = self.image.embed(0, 0, width + width % 2, height + height % 2, extend="copy")
-            half = pyvips.Image.new_temp_file("%s.v")
-            even.shrink(2, 2).write(half)
-            return type(self)(self.path, half.copy())
+    def halved(self) -> Level:
+        return _halved(self)
 
 
-def open_huge(path: Path) -> DiskLevel:
+class ScratchLevel:
+    """Rows of pixels in a temporary file. They are read, not mapped, so that they never count as our memory."""
+
+    def __init__(self, size: tuple[int, int], strips: Iterable[Pixels]) -> None:
+        self.size = size
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._seeking = threading.Lock()
+        try:
+            self._file.writelines(strip.data for strip in strips)
+            self._file.flush()
+        except OSError as error:
+            raise CrowdmeshError(f"cannot write to {tempfile.gettempdir()}: {error.strerror}") from error
+
+    def window(self, x0: int, y0: int, x1: int, y1: int) -> Pixels:
+        pixels = np.empty((y1 - y0, x1 - x0, 3), np.uint8)
+        with self._seeking:
+            for y, row in enumerate(pixels, y0):
+                self._file.seek(3 * (y * self.size[0] + x0))
+                self._file.readinto(row.data)
+        return pixels
+
+    def halved(self) -> Level:
+        return _halved(self)
+
+
+def _halved(level: Level) -> Level:
+    width, height = level.size
+    strips = (level.window(0, y, width, min(y + _STRIP_ROWS, height)) for y in range(0, height, _STRIP_ROWS))
+    return ScratchLevel((-(-width // 2), -(-height // 2)), (MemoryLevel(strip).halved().pixels for strip in strips))
+
+
+def open_huge(path: Path) -> VipsLevel:
     with _reading(path):
         source = pyvips.Source.new_from_file(str(path))
         image = pyvips.Image.new_from_source(source, "", fail_on="truncated", unlimited=True)
@@ -47,7 +79,7 @@ def open_huge(path: Path) -> DiskLevel:
             blank = image.cast("uchar", shift=True).invert()
             image = (blank[:3] * blank[3] / 255).cast("uchar").copy(interpretation="srgb")
         image = image.autorot().colourspace("srgb")
-        level = DiskLevel(path, image.flatten(background=255).cast("uchar") if image.hasalpha() else image)
+        level = VipsLevel(path, image.flatten(background=255).cast("uchar") if image.hasalpha() else image)
     level.window(0, 0, 1, 1)  # Decoding is lazy, and a damaged file should be named now.
     return level
 

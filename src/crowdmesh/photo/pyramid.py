@@ -23,7 +23,7 @@ class Level(Protocol):
 
     def window(self, x0: int, y0: int, x1: int, y1: int) -> Pixels: ...
 
-    def halved(self) -> Self:
+    def halved(self) -> "Level":
         """The mean of each 2 × 2 block. An odd last row or column is repeated."""
 
 
