@@ -50,6 +50,7 @@ class Solution:
     ground: Ground | None
     stepped: bool
     """People are on stands or stairs, and `ground` is level with the lowest of them."""
+    pitch_std: float
     sizes: Sizes
     sightlines: Sightlines
     look: Look
@@ -74,11 +75,10 @@ def solve(
     modes = find_modes(evidence, Priors.of(camera, known))
     best = modes.unknowns[0]
     if camera.focal_log_std > 0:
-        spread = modes.covariance[:, LOG_FOCAL, LOG_FOCAL] + (modes.unknowns[:, LOG_FOCAL] - best[LOG_FOCAL]) ** 2
-        camera = _with_lens(camera, math.exp(best[LOG_FOCAL]), math.sqrt(modes.probability @ spread))
+        camera = _with_lens(camera, math.exp(best[LOG_FOCAL]), modes.std(LOG_FOCAL))
     look = objective.look(best)
     if not use_ground or not (len(figures) or scene_cues):
-        return Solution(camera, None, False, sizes_from_priors(objective, modes), sightlines, look)
+        return Solution(camera, None, False, modes.std(PITCH), sizes_from_priors(objective, modes), sightlines, look)
 
     sizes, stepped = sizes_on_ground(objective, modes), bool(len(figures) and modes.priors.raked[0])
     up, camera_height = up_from_tilt(best[PITCH], best[ROLL]), math.exp(best[LOG_CAMERA_HEIGHT])
@@ -86,7 +86,7 @@ def solve(
         below = -(look.sole @ up) * sizes.sole_range / np.linalg.norm(look.sole, axis=1)
         camera_height = float(np.quantile(below, 0.98, method="higher"))
         sizes = replace(sizes, support=np.where(camera_height - below < _LOWEST_ROW, ON_GROUND, ON_RAISED))
-    return Solution(camera, Ground(up, camera_height), stepped, sizes, sightlines, look)
+    return Solution(camera, Ground(up, camera_height), stepped, modes.std(PITCH), sizes, sightlines, look)
 
 
 def _with_lens(prior: Camera, focal_px: float, log_std: float) -> Camera:

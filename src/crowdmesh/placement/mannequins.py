@@ -12,7 +12,7 @@ from crowdmesh.geometry.camera import Camera
 from crowdmesh.geometry.rotations import rotate, rotation_matrix, rotation_vector
 from crowdmesh.placement.core import Placed, Solution, settle, solve
 from crowdmesh.placement.figures import Figures, dot, footing, seat
-from crowdmesh.placement.hidden_legs import hidden_legs
+from crowdmesh.placement.legs import read_legs
 from crowdmesh.placement.priors import Known
 from crowdmesh.placement.scene_cues import SceneCue
 from crowdmesh.scene.records import Bodies, BodyCues, Observations
@@ -21,9 +21,11 @@ _TRUNK = [keypoint_pair("hip"), keypoint_pair("shoulder")]
 _STRAIGHTENING = 0.8
 # How far keypoints may leave their pixels: a share of their spread, pixels, and standing heights if they are unsure.
 _SLACK_SHARE, _SLACK_PX, _SLACK_UNSURE = 0.03, 1.0, 0.02
-_SQUEEZE = 0.2
+_SQUEEZE, _SQUEEZE_SPREAD = 0.12, 1.5
+# The error of a box's edge in standing heights and in pixels, and the share of the doubt about size that no box removes.
+_EDGE_STD, _EDGE_STD_PX, _POSTURE_SHARE = 0.015, 1.0, 0.5
 # Doubt about size up to this comes from pose and proportions, beyond it from keypoints that are worth little.
-_SIZE_STD_OF_POSE = 0.08
+_SIZE_STD_OF_POSE, _MOST_SLACK = 0.08, 0.2
 _CHILD_HEIGHTS = 1.35, 1.55
 
 
@@ -64,21 +66,32 @@ def _figures(bodies: Bodies, cues: BodyCues, observations: Observations, camera:
     posed, pelvis = bodies.posed(), bodies.pelvis / bodies.height[:, None]
     points, outline = posed.keypoints() + pelvis[:, None], posed.outline() + pelvis[:, None]
     sole, crown = footing(outline, cues.up), footing(outline, -cues.up)
-    hidden, squeezed = hidden_legs(observations, camera.project(sole)[:, 1], camera.height)
+    legs = read_legs(observations, camera.project(sole)[:, 1], camera.height)
+    pixel = pelvis[:, 2].clip(0) / camera.fx
+    cues = _sharpened(cues, legs.outlined, np.hypot(_EDGE_STD, _EDGE_STD_PX * pixel))
     trunk, nothing = points[:, _TRUNK].mean(axis=2), np.zeros(len(bodies))
-    figures = Figures(points, observations.confidence, sole, trunk, crown, hidden, nothing, cues)
+    figures = Figures(points, observations.confidence, sole, trunk, crown, legs.hidden, nothing, cues)
 
     centre, sureness = figures.centre, dot(figures.weights, figures.seen).clip(0.1)
-    slack = _SLACK_PX * centre[:, 2].clip(0) / camera.fx + _SLACK_UNSURE * np.sqrt(1 / sureness - 1)
-    slack = _SLACK_SHARE + slack / figures.spread
-    growth = np.minimum(_SQUEEZE * squeezed, 2 * slack)
+    slack = _SLACK_SHARE + (_SLACK_PX * pixel + _SLACK_UNSURE * np.sqrt(1 / sureness - 1)) / figures.spread
+    growth = np.minimum(_SQUEEZE * legs.squeezed, 2 * slack)
     figures = replace(
         figures,
-        pivot=centre + squeezed[:, None] * (crown - centre),
-        slack=slack + growth + (cues.size_std - _SIZE_STD_OF_POSE).clip(0, _SQUEEZE),
-        cues=replace(cues, size_std=np.hypot(cues.size_std, growth)),
+        pivot=centre + legs.squeezed[:, None] * (crown - centre),
+        slack=slack + _SQUEEZE_SPREAD * growth + (cues.size_std - _SIZE_STD_OF_POSE).clip(0, _MOST_SLACK),
+        cues=replace(cues, size_std=np.hypot(cues.size_std, _SQUEEZE_SPREAD * growth)),
     )
     return figures.moved(np.eye(3), crown * np.expm1(-growth)[:, None])
+
+
+def _sharpened(cues: BodyCues, outlined: Floats, edge_std: Floats) -> BodyCues:
+    """The network's doubts come before the fit. A box that holds the whole body then pins its feet and its size."""
+
+    def with_box(std: Floats, box_std: Floats) -> Floats:
+        return std + outlined * (np.minimum(box_std, std) - std)
+
+    size_std = np.hypot(np.sqrt(2) * edge_std, _POSTURE_SHARE * cues.size_std)
+    return replace(cues, sole_std=with_box(cues.sole_std, edge_std), size_std=with_box(cues.size_std, size_std))
 
 
 def _adapted(bodies: Bodies, figures: Figures, solution: Solution, zoom: float) -> tuple[Bodies, Figures]:
@@ -91,7 +104,9 @@ def _adapted(bodies: Bodies, figures: Figures, solution: Solution, zoom: float) 
         extra: Floats = np.sqrt((seat(points, rays, weights)[1] ** 2 - least**2).clip(1e-12))
         return np.minimum(slack / extra, 1)
 
-    turn = look.turn * affordable(figures.points @ sightlines.rotations(look, look.turn).mT)
+    # A body's own lean gives way only to a pitch that is better known.
+    turn = look.turn / (1 + (solution.pitch_std / figures.cues.up_std.clip(1e-3)) ** 4)
+    turn *= affordable(figures.points @ sightlines.rotations(look, turn).mT)
     rotation, pose = sightlines.rotations(look, turn), bodies.pose.copy()
     pose[:, 0] = rotation_vector(rotation @ rotation_matrix(pose[:, 0]))
     bodies, figures = replace(bodies, pose=pose), figures.moved(rotation, -rotate(rotation, figures.trunk[:, 0]))

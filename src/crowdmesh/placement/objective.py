@@ -20,7 +20,7 @@ from crowdmesh.placement.priors import (
     PITCH,
     RAKE,
     ROLL,
-    TILT_SEEN,
+    LEVEL_PULL,
     UNKNOWNS,
     Priors,
 )
@@ -31,9 +31,9 @@ _STEP = 1e-6
 _NUDGES = _STEP * np.eye(LEVELS.start + 1, UNKNOWNS, k=-1)
 # Errors within one photo are correlated, so a whole crowd is worth only so many independent people.
 _MOST_FEET, _MOST_UPS = 60, 6
-_LEAST_UP_STD = np.radians(3)
-_LEAN_FACTOR = 1.5
-_USUAL_PITCH = np.radians(3)
+_LEAST_UP_STD = np.radians(2.5)
+_LEAN_FACTOR = 1.25
+_USUAL_TILT, _SLIGHT_TILT = np.radians([5, 0]), np.radians(15)
 _UP_FREEDOM = 4
 _LEVEL_VIEW_DROP = 0.7
 
@@ -118,8 +118,9 @@ class Objective:
     def _residuals(self, unknowns: Floats, look: Look) -> Floats:
         """(..., M): people stand along gravity, under Student's t, and whatever the scene's cues say."""
         std = np.hypot(self.up_std, _LEAST_UP_STD)
-        seen = unknowns[..., TILT_SEEN]
-        up = up_from_tilt(_USUAL_PITCH + seen * (unknowns[..., PITCH] - _USUAL_PITCH), seen * unknowns[..., ROLL])
+        tilt = unknowns[..., [PITCH, ROLL]]
+        tilt = tilt - unknowns[..., LEVEL_PULL, None] * _SLIGHT_TILT * np.tanh((tilt - _USUAL_TILT) / _SLIGHT_TILT)
+        up = up_from_tilt(tilt[..., 0], tilt[..., 1])
         sideways = dot(look.ray @ cross_matrix(up), look.upward) / std
         lean = (self.sightlines.lean(up, look.ray, look.upward) - unknowns[..., LEAN_BIAS, None]) / (_LEAN_FACTOR * std)
         squared = sideways**2 + lean**2 + 1e-12

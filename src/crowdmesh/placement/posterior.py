@@ -104,7 +104,7 @@ def _moments(
     return states, (log_range, scale_variance), (log_height + stature, height_variance)
 
 
-def sizes_from_priors(objective: Objective, mode: Modes) -> Sizes:
+def sizes_from_priors(objective: Objective, modes: Modes) -> Sizes:
     """With no ground: everyone has the usual height of their likeliest age."""
     beliefs = objective.beliefs
     share = beliefs.age_weight * np.where(IS_CHILD, USUAL_CHILD_SHARE, 1 - USUAL_CHILD_SHARE)
@@ -115,10 +115,10 @@ def sizes_from_priors(objective: Objective, mode: Modes) -> Sizes:
     height_variance = dot(share, (beliefs.log_height - log_height[:, None]) ** 2 + beliefs.height_variance)
     own_variance = height_variance + dot(share, beliefs.size_variance)
     return Sizes(
-        np.exp(log_height) * np.linalg.norm(objective.look(mode.unknowns[0]).sole, axis=1),
+        np.exp(log_height) * np.linalg.norm(objective.look(modes.unknowns[0]).sole, axis=1),
         np.exp(log_height),
         np.sqrt(own_variance),
-        np.sqrt(own_variance + _COMMON_SIZE_STD**2 + mode.covariance[0, LOG_FOCAL, LOG_FOCAL]),
+        np.sqrt(own_variance + _COMMON_SIZE_STD**2 + modes.std(LOG_FOCAL) ** 2),
         np.sqrt(height_variance),
         np.full(len(beliefs), UNSEEN),
         beliefs.measured,

@@ -19,8 +19,8 @@ LOG_STATURE = 5
 """How much taller this crowd is than people at large."""
 LEAN_BIAS = 6
 """The error along the line of sight that everyone's up direction has in common."""
-TILT_SEEN = 7
-"""The share of the camera's tilt that up directions show. Estimators have learned that most cameras are level."""
+LEVEL_PULL = 7
+"""The share of a slight tilt of the camera that up directions miss. Estimators have learned that most cameras are level."""
 LEVELS = slice(8, 10)
 """Heights in metres of two platforms that people may share."""
 UNKNOWNS = 10
@@ -37,8 +37,8 @@ _VIEWPOINTS = {
 }
 _RAKE_MEAN, _RAKE_STD = math.radians(27), math.radians(8)
 _STATURE_STD = 0.025
-_LEAN_BIAS_STD = math.radians(4)
-_TILT_SEEN_MEAN, _TILT_SEEN_STD = 0.7, 0.25
+_LEAN_BIAS_STD = math.radians(3)
+_LEVEL_PULL_MEAN, _LEVEL_PULL_STD = 0.3, 0.3
 _LEVEL_MEANS, _LEVEL_STDS = (0.5, 1.5), (0.7, 2.5)
 _TERRACED_SHARE = 0.08
 _EXACT = 1e-4
@@ -97,7 +97,7 @@ class Priors(Rows):
         mean[:, LOG_FOCAL], std[:, LOG_FOCAL] = math.log(camera.fx), max(camera.focal_log_std, _EXACT)
         mean[:, LEVELS], std[:, LEVELS] = _LEVEL_MEANS, _LEVEL_STDS
         std[:, LOG_STATURE], std[:, LEAN_BIAS] = _STATURE_STD, _LEAN_BIAS_STD
-        mean[:, TILT_SEEN], std[:, TILT_SEEN] = _TILT_SEEN_MEAN, _TILT_SEEN_STD
+        mean[:, LEVEL_PULL], std[:, LEVEL_PULL] = _LEVEL_PULL_MEAN, _LEVEL_PULL_STD
         mean[-1, RAKE], std[-1, RAKE] = _RAKE_MEAN, _RAKE_STD
         priors = cls(mean, std, np.log(share), np.zeros(len(share), bool))
         if known.pitch_degrees is not None:

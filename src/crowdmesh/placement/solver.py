@@ -31,6 +31,11 @@ class Modes(Rows):
     """(M,), from Laplace's approximation to the marginal likelihood."""
     priors: Priors
 
+    def std(self, column: int) -> float:
+        """The root mean square error of one unknown of the likeliest mode, over all modes."""
+        values = self.unknowns[:, column]
+        return float(np.sqrt(self.probability @ (self.covariance[:, column, column] + (values - values[0]) ** 2)))
+
 
 def find_modes(objective: Objective, priors: Priors) -> Modes:
     search = objective.among(_spread_sample(objective, _SEARCH_PEOPLE))

@@ -1,5 +1,6 @@
-"""What boxes say about legs that are out of sight."""
+"""What boxes say about legs: where the feet are, or that they are out of sight."""
 
+from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
@@ -11,22 +12,36 @@ from crowdmesh.scene.records import Observations
 
 _PROBES_ACROSS, _PROBE_BELOW, _NEARER_BY = np.array([0.2, 0.5, 0.8]), 0.07, 0.15
 _SURE_ANKLE, _EDGE = 0.85, 0.04
-_OVERHANG = 0.05, 0.3
+_OVERHANG, _DISAGREEMENT, _FAINT_ANKLE = (0.05, 0.3), (0.06, 0.12), (0.15, 0.55)
 
 
-def hidden_legs(observations: Observations, sole_y: Floats, photo_height: int) -> tuple[Floats, Floats]:
-    """From 0 to 1, for bodies whose soles are at pixel rows `sole_y` (N,): the feet are hidden; the body is squeezed.
+@dataclass(frozen=True)
+class Legs:
+    """Each field is (N,), from 0 to 1."""
 
-    A box that ends at a nearer person or the photo's edge gives only a lower bound on size. Keypoint models still
-    draw a whole body in it, which is then too small.
-    """
+    outlined: Floats
+    """The bottom of the box is where the feet are."""
+    hidden: Floats
+    squeezed: Floats
+    """The box ends at a nearer person, so it bounds the size only from below. Keypoint models still draw a whole
+    body in it, which is then too small."""
+
+
+def read_legs(observations: Observations, sole_y: Floats, photo_height: int) -> Legs:
+    """For bodies whose soles are at the pixel rows `sole_y` (N,)."""
     boxes = observations.boxes
     tall = (boxes[:, 3] - boxes[:, 1]).clip(1)
     ankles = observations.confidence[:, keypoint_pair("ankle")].max(axis=1)
     unsure = np.sqrt((1 - ankles / _SURE_ANKLE).clip(0))
     overhang = np.interp((sole_y - boxes[:, 3]) / tall, _OVERHANG, (0, 1))
-    covered = np.maximum(_covered_below(boxes), boxes[:, 3] > photo_height - _EDGE * tall) * observations.outlined
-    return unsure * np.maximum(covered, overhang), unsure * covered * (1 - overhang)
+    covered = _covered_below(boxes) * observations.outlined
+    cut = np.maximum(covered, boxes[:, 3] > photo_height - _EDGE * tall)
+    agreeing = np.interp(np.abs(sole_y - boxes[:, 3]) / tall, _DISAGREEMENT, (1, 0))
+    return Legs(
+        outlined=observations.outlined * (1 - cut) * agreeing * np.interp(ankles, _FAINT_ANKLE, (0, 1)),
+        hidden=unsure * np.maximum(cut, overhang),
+        squeezed=unsure * covered * (1 - overhang),
+    )
 
 
 def _covered_below(boxes: Floats) -> Floats:
