@@ -88,7 +88,7 @@ def _worth_a_closer_look(people: Sightings, doubts: Sightings, size: Floats, sca
         anywhere = HeightTrend(np.array([0, 0, unclear_below / 2]), spread=2)
         return expected_people(anywhere, size, finer, 0, unclear_below)
 
-    if finer > _ENLARGED_SCALE and len(small) < _SMALL_PEOPLE_WORTH_ENLARGING:
+    if finer > _ENLARGED_SCALE and len(small) < max(_SMALL_PEOPLE_WORTH_ENLARGING, len(people) / 3):
         return np.zeros((0, 4))
     # In a large photo, people who are nearly too small suggest others who are.
     signs = _shorter(people, CLEAR_HEIGHT_PX * (1.5 if size.prod() > _LARGE_PIXELS else 1), scale)
