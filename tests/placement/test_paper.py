@@ -9,10 +9,9 @@ from placement.staging import CAMERA, foreign, scattered, stage
 from crowdmesh.placement import paper, place_joints
 
 
-def family(jump=0.0):
+def family():
     spots, heights = scattered(5, 4, 8)
     heights[0], heights[3] = 1.7, 1.2
-    spots[2].append(jump)
     return stage(spots, heights, camera_height=2, pitch=10)
 
 
@@ -46,10 +45,12 @@ def test_the_reference_person_is_the_one_who_fits_best():
 
 
 def test_the_paper_drags_a_jumper_down_and_we_do_not():
-    scene = family(jump=0.6)
+    spots, heights = scattered(8, 4, 9)
+    spots[4].append(0.6)
+    scene = stage(spots, heights, camera_height=2, pitch=10)
     given = foreign(scene.bodies)
-    assert scales(scene, paper.place_on_plane(given, CAMERA, scene.ground.normal))[2] > 1.2
-    assert scales(scene, place_joints(given, CAMERA).bodies)[2] == pytest.approx(1, abs=0.1)
+    assert scales(scene, paper.place_on_plane(given, CAMERA, scene.ground.normal))[4] > 1.2
+    assert scales(scene, place_joints(given, CAMERA).bodies)[4] == pytest.approx(1, abs=0.06)
 
 
 def test_the_gradient_is_that_of_the_loss():

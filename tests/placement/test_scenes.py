@@ -208,7 +208,7 @@ def two_in_line(heights, hidden):
     scene = stage([(0, 4), (0.1, 4.35)], heights).with_cues(slice(None), sole_std=0.4)
     confidence = scene.observations.confidence.copy()
     confidence[1, 5:] *= 0.2 if hidden else 1
-    return replace(scene, observations=replace(scene.observations, confidence=confidence))
+    return replace(scene, observations=replace(scene.observations, confidence=confidence, outlined=np.zeros(2, bool)))
 
 
 def test_people_do_not_pass_through_each_other():
@@ -217,6 +217,6 @@ def test_people_do_not_pass_through_each_other():
 
 
 def test_whoever_hides_another_is_in_front():
-    heights = [1.6, 1.79]
+    heights = [1.6, 1.82]
     assert np.diff(two_in_line(heights, hidden=False).place().bodies.pelvis[:, 2]) < 0
     assert np.diff(two_in_line(heights, hidden=True).place().bodies.pelvis[:, 2]) > 0.15

@@ -96,8 +96,9 @@ def _carried(
         & (childlike > 0)
         & (evidence > np.where(grounded, _CARRIED_LOG_ODDS[1], _CARRIED_LOG_ODDS[0]))
     )
-    carriers: Ints = np.bincount(small[carried], minlength=len(figures))
-    return np.bincount(small[carried], np.log(ratio[carried]), len(figures)) / carriers.clip(1)
+    carriers = np.bincount(small[carried], minlength=len(figures))
+    shift: Floats = np.bincount(small[carried], np.log(ratio[carried]), len(figures)) / carriers.clip(1)
+    return shift
 
 
 def _separate(front: Ints, back: Ints, gap: Floats, variance: Floats) -> Floats:

@@ -20,7 +20,8 @@ _LARGEST_TURN = np.radians(25)
 
 
 def dot(a: Floats, b: Floats) -> Floats:
-    return np.vecdot(a, b)  # type: ignore[no-any-return]
+    product: Floats = np.vecdot(a, b)
+    return product
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,8 @@ class Figures(Rows):
     def weights(self) -> Floats:
         """(N, P), each row summing to 1: the share that each keypoint has in holding the body on its pixels."""
         weights = self.seen**2 + 1e-3
-        return weights / weights.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
+        shares: Floats = weights / weights.sum(axis=1, keepdims=True)
+        return shares
 
     @property
     def centre(self) -> Floats:
@@ -63,12 +65,13 @@ class Figures(Rows):
     @property
     def clarity(self) -> Floats:
         """(N,) from 0 to 1. Whose size is in doubt has proportions that are in doubt too."""
-        return 1 / (1 + (self.cues.size_std / _CLEAR_SIZE_STD) ** 4)
+        clarity: Floats = 1 / (1 + (self.cues.size_std / _CLEAR_SIZE_STD) ** 4)
+        return clarity
 
     @property
     def child_log_odds(self) -> Floats:
         """(N,): the cue, as far as it is trusted."""
-        bounded = _MOST_CHILD_LOG_ODDS * np.tanh(self.cues.child_log_odds / _MOST_CHILD_LOG_ODDS)
+        bounded: Floats = _MOST_CHILD_LOG_ODDS * np.tanh(self.cues.child_log_odds / _MOST_CHILD_LOG_ODDS)
         return bounded * self.clarity
 
     def moved(self, rotation: Floats, shift: Floats) -> Self:
@@ -86,7 +89,8 @@ class Figures(Rows):
         pixel = camera.project(self.sole)
         margin = (0.03 * camera.fx / self.sole[:, 2:].clip(0.3)).clip(2)
         inside = (pixel > -margin) & (pixel < np.array([camera.width, camera.height]) + margin)
-        return inside.all(axis=1) & (self.cues.sole_std < _UNSEEN_SOLE_STD) & (self.hidden < 0.6)  # type: ignore[no-any-return]
+        seen: Bools = inside.all(axis=1) & (self.cues.sole_std < _UNSEEN_SOLE_STD) & (self.hidden < 0.6)
+        return seen
 
 
 @dataclass(frozen=True)
@@ -175,7 +179,7 @@ def footing(points: Floats, up: Floats) -> Floats:
     """(N, 3): as low as the lowest of `points`, amid those that are nearly as low. Which foot is lower is a toss-up."""
     elevation = dot(points, up[:, None])
     above = elevation - elevation.min(axis=1, keepdims=True)
-    weights = np.exp(-above / _FOOTING_DEPTH)
+    weights: Floats = np.exp(-above / _FOOTING_DEPTH)
     weights /= weights.sum(axis=1, keepdims=True)
     return (weights[:, None] @ points)[:, 0] - up * dot(weights, above)[:, None]
 

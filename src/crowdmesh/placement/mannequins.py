@@ -22,7 +22,7 @@ _STRAIGHTENING = 0.8
 # How far keypoints may leave their pixels: a share of their spread, pixels, and standing heights if they are unsure.
 _SLACK_SHARE, _SLACK_PX, _SLACK_UNSURE = 0.03, 1.0, 0.02
 _SQUEEZE, _SQUEEZE_SPREAD = 0.12, 1.5
-# The error of a box's edge in standing heights and in pixels, and the share of the doubt about size that no box removes.
+# The error of a box's edge in standing heights and in pixels, and the share of doubt about size that outlasts it.
 _EDGE_STD, _EDGE_STD_PX, _POSTURE_SHARE = 0.015, 1.0, 0.5
 # Doubt about size up to this comes from pose and proportions, beyond it from keypoints that are worth little.
 _SIZE_STD_OF_POSE, _MOST_SLACK = 0.08, 0.2

@@ -13,6 +13,7 @@ from crowdmesh.placement.figures import Look, Sightlines, dot
 from crowdmesh.placement.mixture import ON_PLATFORM, Beliefs, States, weigh_states
 from crowdmesh.placement.priors import (
     LEAN_BIAS,
+    LEVEL_PULL,
     LEVELS,
     LOG_CAMERA_HEIGHT,
     LOG_FOCAL,
@@ -20,7 +21,6 @@ from crowdmesh.placement.priors import (
     PITCH,
     RAKE,
     ROLL,
-    LEVEL_PULL,
     UNKNOWNS,
     Priors,
 )
@@ -133,7 +133,8 @@ class Objective:
         From above, people are spread evenly over the photo; from eye level, evenly over the logarithm of distance.
         """
         stature = self.log_stature(unknowns)
-        return 0.5 * np.log(drop**2 + _LEVEL_VIEW_DROP**2 * np.exp(2 * stature)).sum(axis=-1)  # type: ignore[no-any-return]
+        log_jacobian: Floats = 0.5 * np.log(drop**2 + _LEVEL_VIEW_DROP**2 * np.exp(2 * stature)).sum(axis=-1)
+        return log_jacobian
 
     def _worth(self, most: int) -> float:
         return most / (most + max(len(self.beliefs) - 1, 0))
@@ -141,7 +142,8 @@ class Objective:
 
 def _prior_cost(unknowns: Floats, priors: Priors) -> Floats:
     misfit = (unknowns - priors.mean) / priors.std
-    return 0.5 * dot(misfit, misfit) + np.log(priors.std).sum(axis=1) - priors.log_weight  # type: ignore[no-any-return]
+    cost: Floats = 0.5 * dot(misfit, misfit) + np.log(priors.std).sum(axis=1) - priors.log_weight
+    return cost
 
 
 def _with_slope(nudged: Floats) -> tuple[Floats, Floats]:

@@ -61,7 +61,8 @@ def sizes_on_ground(objective: Objective, modes: Modes) -> Sizes:
     probability /= probability.sum(axis=(1, 2), keepdims=True)
 
     def mean(values: Floats, weights: Floats = probability) -> Floats:
-        return (weights * values).sum(axis=(-2, -1))  # type: ignore[no-any-return]
+        total: Floats = (weights * values).sum(axis=(-2, -1))
+        return total
 
     def squared_error(moments: tuple[Floats, Floats], estimate: Floats, weights: Floats) -> Floats:
         return mean((moments[0] - estimate[:, None, None]) ** 2 + moments[1], weights)

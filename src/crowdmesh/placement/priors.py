@@ -20,7 +20,7 @@ LOG_STATURE = 5
 LEAN_BIAS = 6
 """The error along the line of sight that everyone's up direction has in common."""
 LEVEL_PULL = 7
-"""The share of a slight tilt of the camera that up directions miss. Estimators have learned that most cameras are level."""
+"""The share of a slight tilt of the camera that up directions miss. Estimators expect a level camera."""
 LEVELS = slice(8, 10)
 """Heights in metres of two platforms that people may share."""
 UNKNOWNS = 10

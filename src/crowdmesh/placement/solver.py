@@ -58,11 +58,12 @@ def _spread_sample(objective: Objective, most: int) -> Ints:
     order: Ints = np.lexsort((centre[:, 0], centre[:, 1], dot(centre, centre)))
     chosen: Bools = objective.beliefs.measured[order]
     chosen[evenly(len(order), most)] = True
-    return order[chosen]
+    return np.compress(chosen, order)
 
 
 def _log_evidence(fit: Quadratic) -> Floats:
-    return -fit.cost - 0.5 * np.linalg.slogdet(fit.curvature)[1]  # type: ignore[no-any-return]
+    log_evidence: Floats = -fit.cost - 0.5 * np.linalg.slogdet(fit.curvature)[1]
+    return log_evidence
 
 
 def _likeliest(fit: Quadratic, priors: Priors, margin: float) -> Ints:
