@@ -46,7 +46,7 @@ _STANCES = (
 KIND, _STANCE_SHARE, _ELEVATION, _ELEVATION_STD, _SOLE_FACTOR = np.array(_STANCES).T
 ON_PLATFORM = np.flatnonzero(KIND == PLATFORM)
 # No ground is flat: unevenness in standing heights, nearby and for each unit of distance.
-_ROUGHNESS, _ROUGHNESS_GROWTH = 0.008, 0.002
+_ROUGHNESS, _ROUGHNESS_GROWTH = 0.008, 0.001
 _UNEXPLAINED_SOLE, _GUESSED_LEGS_STD = 0.25, 0.1
 _CONTACT_RANGE = 0.1, 0.99
 

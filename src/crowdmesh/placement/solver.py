@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdmesh.arrays import Bools, Floats, Ints
+from crowdmesh.arrays import Floats, Ints
 from crowdmesh.placement.figures import dot
 from crowdmesh.placement.objective import Objective, Quadratic
 from crowdmesh.placement.priors import LOG_FOCAL, Priors
@@ -55,10 +55,11 @@ def find_modes(objective: Objective, priors: Priors) -> Modes:
 def _spread_sample(objective: Objective, most: int) -> Ints:
     """People from the nearest to the farthest, and anyone of known height, whatever order they came in."""
     centre = objective.sightlines.centre
-    order: Ints = np.lexsort((centre[:, 0], centre[:, 1], dot(centre, centre)))
-    chosen: Bools = objective.beliefs.measured[order]
+    order = np.lexsort((centre[:, 0], centre[:, 1], dot(centre, centre)))
+    chosen = objective.beliefs.measured[order]
     chosen[evenly(len(order), most)] = True
-    return np.compress(chosen, order)
+    sample: Ints = order[chosen]
+    return sample
 
 
 def _log_evidence(fit: Quadratic) -> Floats:
