@@ -13,14 +13,10 @@ def models(
     ] = False,
 ) -> None:
     """List the models that are downloaded at first use, with their licences."""
-    from crowdmesh.perception import store
+    from crowdmesh.perception import prefetch, store
 
     if fetch:
-        from crowdmesh.perception.detect import load_detector
-
-        for model in store.MODELS:
-            store.fetch(model.name)
-        load_detector()
+        prefetch()
     rows = [
         [model.name, model.purpose, model.licence, f"{model.size / 1e6:.0f} MB", "yes" if model.cached else "no"]
         for model in store.MODELS

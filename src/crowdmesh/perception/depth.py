@@ -1,6 +1,5 @@
 """Depth maps and ground masks, from a model or from a file."""
 
-import os
 import re
 from dataclasses import dataclass
 from functools import cache
@@ -12,7 +11,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from crowdmesh.arrays import Bools, Floats, Pixels
-from crowdmesh.errors import CrowdmeshError, InputError
+from crowdmesh.errors import InputError
+from crowdmesh.perception.pretrained import load_pretrained
 from crowdmesh.readers.documents import reading, require_bytes
 
 DepthKind = Literal["metres", "millimetres", "scaled", "inverse"]
@@ -21,6 +21,10 @@ DepthKind = Literal["metres", "millimetres", "scaled", "inverse"]
 DEPTH_MODEL = "depth-anything/Depth-Anything-V2-Small-hf"
 GROUND_MODEL = "nvidia/segformer-b0-finetuned-ade-512-512"
 
+_MODEL_CLASSES = {
+    "depth-estimation": "AutoModelForDepthEstimation",
+    "image-segmentation": "AutoModelForSemanticSegmentation",
+}
 _KIND_CHOICE = "name it: metres, millimetres, scaled (depth in another unit) or inverse (larger is nearer)"
 _KIND_OF_MODEL: dict[str, DepthKind] = {
     "relative": "inverse",
@@ -59,9 +63,11 @@ class DepthMap:
         return cls(np.where(np.isfinite(values), values, np.nan), kind != "inverse", kind in ("metres", "millimetres"))
 
 
-def estimate_depth(pixels: Pixels, model: str | Path = DEPTH_MODEL, kind: DepthKind | None = None) -> DepthMap:
+def estimate_depth(
+    pixels: Pixels, model: str | Path = DEPTH_MODEL, kind: DepthKind | None = None, device: str = "auto"
+) -> DepthMap:
     """Run a depth model, by hub name or folder, on RGB pixels. `kind` overrides what its configuration implies."""
-    estimator = _pipeline("depth-estimation", str(model))
+    estimator = _pipeline("depth-estimation", str(model), device)
     config = estimator.model.config
     kind = kind or _KIND_OF_MODEL.get(getattr(config, "depth_estimation_type", config.model_type))
     if kind is None:
@@ -69,9 +75,9 @@ def estimate_depth(pixels: Pixels, model: str | Path = DEPTH_MODEL, kind: DepthK
     return DepthMap.of(estimator(Image.fromarray(pixels))["predicted_depth"].float().cpu().numpy(), kind)
 
 
-def segment_ground(pixels: Pixels, model: str | Path = GROUND_MODEL) -> Bools:
-    """Which pixels (H, W) show floor, road, grass and the like, by a semantic or panoptic segmentation model."""
-    segmenter = _pipeline("image-segmentation", str(model))
+def segment_ground(pixels: Pixels, model: str | Path = GROUND_MODEL, device: str = "auto") -> Bools:
+    """Which pixels (H, W) show floor, road, grass and the like, by a semantic segmentation model."""
+    segmenter = _pipeline("image-segmentation", str(model), device)
     labels = {
         label for label in segmenter.model.config.id2label.values() if _GROUND_LABEL.fullmatch(label.strip().lower())
     }
@@ -136,18 +142,9 @@ def _read_map(path: Path, photo_size: tuple[int, int]) -> NDArray[Any]:
 
 
 @cache
-def _pipeline(task: str, model: str) -> Any:
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    try:
-        import torch  # noqa: F401
-        import transformers
-        from huggingface_hub import try_to_load_from_cache
-    except ImportError as error:
-        raise CrowdmeshError(f"{model} needs the torch extra: pip install 'crowdmesh[torch]'") from error
-    try:
-        # A model that is already here is opened by its folder, so that no connection is made.
-        cached = None if Path(model).is_dir() else try_to_load_from_cache(model, "preprocessor_config.json")
-        source = str(Path(cached).parent) if isinstance(cached, str) else model
-        return transformers.pipeline(task, source, trust_remote_code=False)  # type: ignore[call-overload]
-    except (OSError, ValueError, ImportError) as error:
-        raise InputError(model, f"cannot be loaded for {task}: {str(error).strip().splitlines()[0]}") from error
+def _pipeline(task: str, model: str, device: str) -> Any:
+    network, processor = load_pretrained(_MODEL_CLASSES[task], model, device)
+    import transformers
+
+    make: Any = transformers.pipeline
+    return make(task, network, image_processor=processor, device=network.device)

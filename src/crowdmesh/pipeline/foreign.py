@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,7 +20,6 @@ from crowdmesh.scene.foreign import ForeignBodies
 
 if TYPE_CHECKING:
     from crowdmesh.photo import Photo
-    from crowdmesh.scene.records import Bodies
 
 
 def cameras_of(
@@ -64,7 +63,7 @@ def boxes_of(bodies: ForeignBodies, camera: Camera) -> Floats:
 
 
 @dataclass(frozen=True)
-class _Skeletons:
+class ForeignSkeletons:
     """What the depth cue reads of bodies: their heights, and the keypoints of the limbs."""
 
     bodies: ForeignBodies
@@ -75,7 +74,3 @@ class _Skeletons:
 
     def keypoints(self) -> Floats:
         return self.bodies.named(*(name if name in self.bodies.joint_names else "left_hip" for name in KEYPOINTS))
-
-
-def skeletons_of(bodies: ForeignBodies) -> Bodies:
-    return cast("Bodies", _Skeletons(bodies))

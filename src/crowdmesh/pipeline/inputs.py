@@ -60,7 +60,9 @@ def depth_map(settings: Settings, photo: Photo | None, camera: Camera) -> DepthM
     from crowdmesh.perception.depth import DEPTH_MODEL, DepthMap, estimate_depth, read_depth
 
     if settings.depth is None:
-        return estimate_depth(_pixels(photo), os.fspath(settings.depth_model or DEPTH_MODEL), settings.depth_kind)
+        return estimate_depth(
+            _pixels(photo), os.fspath(settings.depth_model or DEPTH_MODEL), settings.depth_kind, settings.device
+        )
     if not isinstance(settings.depth, np.ndarray):
         return read_depth(Path(settings.depth), settings.depth_kind, (camera.width, camera.height))
     if settings.depth.ndim != 2 or settings.depth_kind is None:
@@ -75,7 +77,7 @@ def ground_mask(settings: Settings, photo: Photo | None, camera: Camera) -> Bool
     if settings.ground_mask is None:
         if settings.depth is not None and settings.ground_model is None:
             return None
-        return segment_ground(_pixels(photo), os.fspath(settings.ground_model or GROUND_MODEL))
+        return segment_ground(_pixels(photo), os.fspath(settings.ground_model or GROUND_MODEL), settings.device)
     if not isinstance(settings.ground_mask, np.ndarray):
         return read_ground_mask(Path(settings.ground_mask), (camera.width, camera.height))
     if settings.ground_mask.ndim != 2:

@@ -1,7 +1,6 @@
 """The files of a scene: those that `export` makes from `scene.json` and the photo, and those that need more."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from crowdmesh import export
@@ -9,7 +8,6 @@ from crowdmesh.errors import InputError
 from crowdmesh.export.outputs import encode_output
 from crowdmesh.pipeline.result import Scene
 from crowdmesh.pipeline.settings import Location
-from crowdmesh.scene.storage import valid_text
 
 FILES = export.OUTPUT_FILES | {"groups": "groups.png", "smpl": "smpl.npz"}
 DEMO_PHOTO = "painted.png"
@@ -30,7 +28,6 @@ def choose_outputs(outputs: str | Iterable[str] | None, body: Location | None = 
 
 def encode_outputs(scene: Scene, outputs: Sequence[str], body: Location | None = None) -> dict[str, bytes]:
     """The content of each file, by its name."""
-    scene = replace(scene, image=valid_text(scene.image))
     return {FILES[output]: _encode(output, scene, body) for output in outputs}
 
 

@@ -14,7 +14,7 @@ from crowdmesh.errors import CrowdmeshError, InputError
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.geometry.planes import Ground
 from crowdmesh.pipeline import inputs
-from crowdmesh.pipeline.foreign import boxes_of, cameras_of, skeletons_of
+from crowdmesh.pipeline.foreign import ForeignSkeletons, boxes_of, cameras_of
 from crowdmesh.pipeline.settings import GroundSource, Location, Method, Settings
 from crowdmesh.pipeline.stages import depth_cues, line_cues
 from crowdmesh.placement import paper, place_joints
@@ -155,7 +155,7 @@ def _by_our_solver(
     cues = line_cues(photo, camera, boxes)
     if settings.uses_depth:
         maps = inputs.depth_map(settings, photo, camera), inputs.ground_mask(settings, photo, camera)
-        cues += depth_cues(*maps, fitted, skeletons_of(bodies), boxes)
+        cues += depth_cues(*maps, fitted, ForeignSkeletons(bodies), boxes)
     use_ground = settings.ground != "none"
     placed = place_joints(
         bodies, camera, use_ground=use_ground, scene_cues=cues, known=settings.known(), fitted_camera=fitted
@@ -195,7 +195,7 @@ def _up(bodies: ForeignBodies, photo: Photo | None, camera: Camera, settings: Se
         from crowdmesh.placement.depth import ground_normal
 
         maps = inputs.depth_map(settings, photo, camera), inputs.ground_mask(settings, photo, camera)
-        up = ground_normal(*maps, camera, skeletons_of(bodies), boxes_of(bodies, camera))
+        up = ground_normal(*maps, camera, ForeignSkeletons(bodies), boxes_of(bodies, camera))
     if up is None:
         raise InputError("normal", "too little of the ground shows to find it; give it")
     return up

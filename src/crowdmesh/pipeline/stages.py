@@ -21,12 +21,13 @@ from crowdmesh.pipeline import inputs
 from crowdmesh.pipeline.result import Relations, Scene
 from crowdmesh.pipeline.settings import Location, Settings
 from crowdmesh.readers.names import portable
-from crowdmesh.scene.records import Bodies, Observations
+from crowdmesh.scene.records import Observations
 
 if TYPE_CHECKING:
     from crowdmesh.body.model import BodyModel
     from crowdmesh.perception.depth import DepthMap
     from crowdmesh.photo import Photo
+    from crowdmesh.placement.depth import Skeletons
     from crowdmesh.placement.scene_cues import SceneCue
     from crowdmesh.readers.keypoints import ImageRecord
     from crowdmesh.relation.architecture import Network
@@ -148,7 +149,7 @@ def line_cues(photo: Photo | None, camera: Camera, boxes: Floats) -> list[SceneC
     return [cue] if cue else []
 
 
-def depth_cues(depth: DepthMap, mask: Bools | None, camera: Camera, bodies: Bodies, boxes: Floats) -> list[SceneCue]:
+def depth_cues(depth: DepthMap, mask: Bools | None, camera: Camera, bodies: Skeletons, boxes: Floats) -> list[SceneCue]:
     from crowdmesh.placement.depth import depth_cue
 
     cue = depth_cue(depth, mask, camera, bodies, boxes)

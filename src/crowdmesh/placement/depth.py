@@ -10,7 +10,6 @@ from crowdmesh.body.skeleton import keypoint_pair
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.placement.depth_plane import InversePlane, around_feet, fit_plane, grid, sample
 from crowdmesh.placement.scene_cues import SceneCue, View, bounded
-from crowdmesh.scene.records import Bodies
 
 _TILT_STD = np.radians(1.5)
 _SCALE_LOG_STD = 0.3
@@ -19,6 +18,15 @@ _PERSON_DEPTH_LOG_STD = 0.08
 _TORSO_HALF_DEPTH = 0.07  # In standing heights.
 # The solver counts people's sizes too, and a depth model's errors on them are not independent.
 _PERSON_WORTH, _MOST_PEOPLES_WORTH = 0.5, 15
+
+
+class Skeletons(Protocol):
+    """Ours or another estimator's bodies."""
+
+    @property
+    def height(self) -> Floats: ...
+
+    def keypoints(self) -> Floats: ...
 
 
 class InverseDepth(Protocol):
@@ -68,7 +76,7 @@ class DepthCue:
 
 
 def depth_cue(
-    depth_map: InverseDepth, ground_mask: Bools | None, camera: Camera, bodies: Bodies, boxes: Floats
+    depth_map: InverseDepth, ground_mask: Bools | None, camera: Camera, bodies: Skeletons, boxes: Floats
 ) -> SceneCue | None:
     """What the depth map says of the ground, or None if it shows too little of it.
 
@@ -79,7 +87,7 @@ def depth_cue(
 
 
 def ground_normal(
-    depth_map: InverseDepth, ground_mask: Bools | None, camera: Camera, bodies: Bodies, boxes: Floats
+    depth_map: InverseDepth, ground_mask: Bools | None, camera: Camera, bodies: Skeletons, boxes: Floats
 ) -> Floats | None:
     """The up direction (3,) of the plane that `depth_cue` finds, if `camera` has the right focal length."""
     cue = _measure(depth_map, ground_mask, camera, bodies, boxes)
@@ -87,7 +95,7 @@ def ground_normal(
 
 
 def _measure(
-    depth_map: InverseDepth, ground_mask: Bools | None, camera: Camera, bodies: Bodies, boxes: Floats
+    depth_map: InverseDepth, ground_mask: Bools | None, camera: Camera, bodies: Skeletons, boxes: Floats
 ) -> DepthCue | None:
     keypoints = bodies.keypoints()
     pixels = grid(depth_map.inverse.shape, camera)
