@@ -164,6 +164,22 @@ def test_a_body_squeezed_into_a_half_hidden_box_is_not_pushed_away():
     assert supports(placed)[8] == "unseen"
 
 
+def test_a_fragment_of_a_person_does_not_sink_through_the_ground():
+    scene = stage(*scattered(12, 12, 30), camera_height=7, pitch=18).with_cues(5, size_std=0.2)
+    pelvis = scene.bodies.pelvis.copy()
+    pelvis[5] *= 3.5
+    placed = replace(scene, bodies=replace(scene.bodies, pelvis=pelvis)).place()
+    assert placed.ground.elevation(placed.places.position[5]) == pytest.approx(0, abs=0.01)
+    assert scene.tilt_error(placed) < 1.5
+
+
+def test_a_box_pins_feet_that_the_network_doubts():
+    scene = stage(*scattered(6)).with_cues(slice(None), sole_std=0.15)
+    unboxed = replace(scene, observations=replace(scene.observations, outlined=np.zeros(6, bool)))
+    assert set(supports(scene.place())) == {"ground"}
+    assert scene.errors(scene.place()).mean() < 0.8 * scene.errors(unboxed.place()).mean()
+
+
 def test_a_blurred_crowd_of_adults_does_not_become_children():
     scene = stage(*scattered(80, 10, 30), camera_height=5, pitch=14)
     blur = np.exp(np.random.default_rng(0).normal(0, 0.25, (80, 1)))

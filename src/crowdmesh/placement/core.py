@@ -32,7 +32,7 @@ AnyBodies = TypeVar("AnyBodies")
 
 # An assumed lens counts as estimated once its doubt has shrunk by this factor, or it has moved by this many doubts.
 _LEARNED_STD, _LEARNED_SHIFT = 0.9, 1.0
-_LOWEST_ROW = 0.25
+_LOWEST_ROW, _SUNK = 0.25, 1.15
 _HUMAN_HEIGHTS = 0.45, 2.3
 
 
@@ -107,10 +107,19 @@ def settle(figures: Figures, solution: Solution) -> tuple[Floats, Floats, Places
     if ground is not None:
         arranged, carried = arrange(figures, scale, sizes)
         scale, height = arranged, np.where(carried, height * arranged / scale, height)
-        support = np.where(carried, ON_RAISED, support)
+        # A small, unclear figure that would be under the ground is a fragment or a doll, and on it.
+        drop = -figures.sole @ ground.normal
+        sunk = (scale * drop > ground.offset * _SUNK + _LOWEST_ROW) & (figures.clarity < 0.5) & (ground.offset > 0)
+        sunk &= (support == ON_RAISED) & ~sizes.measured
+        scale = np.where(sunk, ground.offset / drop.clip(1e-6), scale)
+        support = np.select([sunk, carried], [ON_GROUND, ON_RAISED], support)
     scale = np.where(sizes.measured, scale, scale.clip(*_HUMAN_HEIGHTS))
     slack = np.where(sizes.measured, np.inf, figures.slack)
-    height = scale * np.exp(np.log(height / scale).clip(-slack, slack))
+    mismatch = np.log(height / scale)
+    allowed = mismatch.clip(-slack, slack)
+    # What the pixels forbid goes into the height of someone seen whole and clearly, and otherwise into the distance.
+    scale = scale * np.exp((mismatch - allowed) * np.maximum(figures.hidden, 1 - figures.clarity))
+    height = scale * np.exp(allowed)
 
     pivot = figures.pivot
     pelvis, sole = (

@@ -20,12 +20,13 @@ from crowdmesh.scene.records import Bodies, BodyCues, Observations
 _TRUNK = [keypoint_pair("hip"), keypoint_pair("shoulder")]
 _STRAIGHTENING = 0.8
 # How far keypoints may leave their pixels: a share of their spread, pixels, and standing heights if they are unsure.
-_SLACK_SHARE, _SLACK_PX, _SLACK_UNSURE = 0.03, 1.0, 0.02
-_SQUEEZE, _SQUEEZE_SPREAD = 0.12, 1.5
+_SLACK_SHARE, _SLACK_PX, _SLACK_UNSURE = 0.012, 0.6, 0.007
+# A squeezed body's growth: at most, in pixels at its keypoints, and the doubt about it as a multiple.
+_SQUEEZE, _SQUEEZE_PX, _SQUEEZE_SPREAD = 0.12, 1.5, 1.5
 # The error of a box's edge in standing heights and in pixels, and the share of doubt about size that outlasts it.
 _EDGE_STD, _EDGE_STD_PX, _POSTURE_SHARE = 0.015, 1.0, 0.5
 # Doubt about size up to this comes from pose and proportions, beyond it from keypoints that are worth little.
-_SIZE_STD_OF_POSE, _MOST_SLACK = 0.08, 0.2
+_SIZE_STD_OF_POSE, _MOST_SLACK = 0.12, 0.2
 _CHILD_HEIGHTS = 1.35, 1.55
 
 
@@ -74,7 +75,7 @@ def _figures(bodies: Bodies, cues: BodyCues, observations: Observations, camera:
 
     centre, sureness = figures.centre, dot(figures.weights, figures.seen).clip(0.1)
     slack = _SLACK_SHARE + (_SLACK_PX * pixel + _SLACK_UNSURE * np.sqrt(1 / sureness - 1)) / figures.spread
-    growth = np.minimum(_SQUEEZE * legs.squeezed, 2 * slack)
+    growth = np.minimum(_SQUEEZE * legs.squeezed, _SQUEEZE_PX * pixel / figures.spread)
     figures = replace(
         figures,
         pivot=centre + legs.squeezed[:, None] * (crown - centre),

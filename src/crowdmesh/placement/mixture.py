@@ -28,7 +28,7 @@ _AGES = (
 )
 _HEIGHT, _HEIGHT_LOG_STD, _AGE_SHARE, _CHILDLIKE, _SIZE_FACTOR = np.array(_AGES).T
 IS_CHILD = _CHILDLIKE > 0
-_SIZE_STD_RANGE = 0.005, 0.4
+_SIZE_STD_RANGE, _SIZE_BIAS = (0.005, 0.4), 2.0
 _KNOWN_HEIGHT_LOG_STD = 0.004
 
 GROUND, PLATFORM, RAISED, AIRBORNE = range(4)
@@ -77,6 +77,8 @@ class Beliefs(Rows):
     """(N, K), of the logarithm."""
     size_variance: Floats
     """(N, K), of the logarithm of scale over height."""
+    size_bias: Floats
+    """(N, K): the mean of the logarithm of height over scale. Fragments and squeezed bodies are all too small."""
     lever: Floats
     """(N, 1): how far the sole moves, in standing heights, for a unit error in the logarithm of size."""
     age_weight: Floats
@@ -105,6 +107,7 @@ class Beliefs(Rows):
             log_height=np.log(np.where(measured[:, None], known_heights[:, None], _HEIGHT)),
             height_variance=np.where(measured[:, None], _KNOWN_HEIGHT_LOG_STD, _HEIGHT_LOG_STD) ** 2,
             size_variance=size_variance,
+            size_bias=_SIZE_BIAS * size_variance * (_SIZE_FACTOR > 1),
             lever=lever,
             age_weight=_AGE_SHARE * np.exp(odds * _CHILDLIKE * ~measured[:, None]),
             clarity=figures.clarity[:, None],
@@ -126,7 +129,7 @@ class States:
     pull: Floats
     """The drop's misfit over its variance."""
     expected: Floats
-    """The drop's mean."""
+    """The clearance over the state's usual scale."""
     covariance: Floats
     """Of the drop with 1 / scale."""
     prior_inverse_scale: Floats
@@ -142,7 +145,9 @@ class States:
 
     def log_height(self, beliefs: Beliefs) -> tuple[Floats, Floats]:
         """The same for the height, which takes only its share of what is learned: the rest is the estimator's error."""
-        return self._given_drop(beliefs.height_variance[:, None], self.expected * beliefs.height_variance[:, None])
+        prior_variance = beliefs.height_variance[:, None]
+        mean, variance = self._given_drop(prior_variance, self.expected * prior_variance)
+        return mean + beliefs.size_bias[:, None], variance
 
     def _given_drop(self, variance: Floats, covariance: Floats) -> tuple[Floats, Floats]:
         inverse = self.prior_inverse_scale * np.maximum(1 + self.pull * covariance, 0.5)
@@ -153,13 +158,14 @@ def weigh_states(beliefs: Beliefs, drop: Floats, unknowns: Floats, priors: Prior
     """For the drops (S, N) under candidates (S, UNKNOWNS), each with its own row of `priors`."""
     clearance = np.exp(unknowns[:, LOG_CAMERA_HEIGHT, None]) - _ELEVATION
     clearance[:, ON_PLATFORM] -= unknowns[:, LEVELS]
-    mean, height_variance = np.exp(-beliefs.log_height)[:, None], beliefs.height_variance[:, None]
+    mean, height_variance = np.exp(beliefs.size_bias - beliefs.log_height)[:, None], beliefs.height_variance[:, None]
     expected = clearance[:, None, :, None] * mean
-    by_size, size_variance = expected - beliefs.lever[..., None], beliefs.size_variance[:, None]
+    lever = (beliefs.lever * np.exp(beliefs.size_bias))[:, None]
+    by_size, size_variance = expected - lever, beliefs.size_variance[:, None]
     variance = expected**2 * height_variance + by_size**2 * size_variance
     variance += (_ELEVATION_STD[:, None] * mean) ** 2 + beliefs.sole_variance[..., None]
     covariance = mean * (expected * height_variance + by_size * size_variance)
-    misfit = drop[..., None, None] - expected
+    misfit = (drop - beliefs.lever[:, 0])[..., None, None] - by_size
     pull = misfit / variance
     exponent = -0.5 * misfit * pull
     peak = exponent.max(axis=(2, 3), keepdims=True)

@@ -25,7 +25,8 @@ ON_GROUND, ON_RAISED, IN_AIR, UNSEEN = (SUPPORTS.index(name) for name in ("groun
 # An estimator makes everyone in a photo a little too large or too small, and no number of people shows it.
 _COMMON_SIZE_STD = 0.02
 _PROBED = [PITCH, ROLL, LOG_FOCAL, LOG_CAMERA_HEIGHT, LOG_STATURE]
-_PEOPLE_FOR_ALL_MODES = 300
+# Past this, rival modes are dropped, and probes go in several batches to bound memory.
+_MANY_PEOPLE = 300
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Sizes(Rows):
 
 def sizes_on_ground(objective: Objective, modes: Modes) -> Sizes:
     """Each person's likeliest support and age in the likeliest mode. The doubt takes in all states and modes."""
-    modes = modes[:1] if len(objective.beliefs) > _PEOPLE_FOR_ALL_MODES else modes
+    modes = modes[:1] if len(objective.beliefs) > _MANY_PEOPLE else modes
     states, log_range, log_height = _moments(objective, modes.unknowns[:1], modes.priors[:1])
     probability = states.probability[0]
     by_stance = probability.sum(axis=2)
@@ -70,14 +71,17 @@ def sizes_on_ground(objective: Objective, modes: Modes) -> Sizes:
     best_range, best_height = mean(log_range[0][0]), mean(log_height[0][0])
     own_variance = squared_error(log_range, best_range, states.probability)[0]
     probes, owner, weight = _sigma_points(modes)
-    states, log_range, log_height = _moments(objective, probes, modes.priors[owner])
-    common = _COMMON_SIZE_STD**2
+    range_variance, height_variance = np.full(len(support), _COMMON_SIZE_STD**2), np.zeros(len(support))
+    for batch in np.array_split(np.arange(len(probes)), min(len(probes), 1 + len(support) // _MANY_PEOPLE)):
+        states, log_range, log_height = _moments(objective, probes[batch], modes.priors[owner[batch]])
+        range_variance += weight[batch] @ squared_error(log_range, best_range, states.probability)
+        height_variance += weight[batch] @ squared_error(log_height, best_height, states.probability)
     return Sizes(
         np.exp(best_range),
         np.exp(best_height),
         np.sqrt(own_variance),
-        np.sqrt(weight @ squared_error(log_range, best_range, states.probability) + common),
-        np.sqrt(weight @ squared_error(log_height, best_height, states.probability)),
+        np.sqrt(range_variance),
+        np.sqrt(height_variance),
         support,
         objective.beliefs.measured,
     )
