@@ -1,6 +1,6 @@
 """The annotator at its defaults, on simulated truth with the true camera.
 
-    python benchmarks/annotator.py MOCAP_FOLDER [--crowds 10] [--pairs 4]
+    python benchmarks/annotator.py MOCAP_FOLDER [--crowds 8] [--pairs 2]
 
 Crowds: COCO's 17 keypoints, hidden ones missing, with noise of 0.4% of a person's height, and true masks.
 Pairs: two people who overlap are given each other's distance, and levels that agree with that.
@@ -143,8 +143,8 @@ def measure_pairs(count, rng):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("mocap", type=Path)
-    parser.add_argument("--crowds", type=int, default=10)
-    parser.add_argument("--pairs", type=int, default=4)
+    parser.add_argument("--crowds", type=int, default=8)
+    parser.add_argument("--pairs", type=int, default=2)
     arguments = parser.parse_args()
     if arguments.crowds:
         rng = np.random.default_rng(0)

@@ -1,13 +1,13 @@
 """Does the image path learn from pixels? Painted crowds of held-out motion, with every keypoint withheld.
 
-    python benchmarks/image_path.py MOCAP_FOLDER -o runs/images [--pictures 400] [--crop 96]
+    python benchmarks/image_path.py MOCAP_FOLDER -o runs/images [--pictures 400] [--crop 96] [--steps 240]
 
-The ResNet-50 is frozen. The control is the same training with all features zero: it has only the boxes to go by.
+The ResNet-50 is frozen. One control is the same training with all features zero. The other gives the trained
+network the wrong people's crops.
 """
 
 import argparse
 import json
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -59,37 +59,46 @@ def main():
     parser.add_argument("-o", "--out", type=Path, required=True)
     parser.add_argument("--pictures", type=int, default=400)
     parser.add_argument("--crop", type=int, default=96)
-    parser.add_argument("--steps", type=int, default=250, help="on single people, and again on crowds")
+    parser.add_argument("--steps", type=int, default=240, help="on single people; a third as many on crowds follow")
     arguments = parser.parse_args()
 
     model, files, out = mannequin(), mocap_files(arguments.mocap), arguments.out
     held_out = files[::HELD_OUT_EVERY]
-    splits = [(sorted(set(files) - set(held_out)), arguments.pictures), (held_out, arguments.pictures // 8)]
+    splits = [(sorted(set(files) - set(held_out)), arguments.pictures), (held_out, arguments.pictures // 4)]
     start = starting_network(Architecture(width=192, blocks=1), 0, None, ("microsoft/resnet-50", arguments.crop), False)
-    albums = []
-    for seed, (clips, pictures) in enumerate(splits):
-        album = painted_album(
-            Repertoire.build(model, clips, np.random.default_rng(seed)), pictures, out / "painted", seed
-        )
-        cached = out / f"features-{seed}-{pictures}-{arguments.crop}.npy"
-        if not cached.exists():
-            np.save(cached, crop_features(start, album.crops))
-        albums.append(replace(album, features=np.load(cached)))
-        print(json.dumps({"people": len(album.truth), "cpu_seconds": round(time.process_time())}), flush=True)
-
-    seen, test = albums
+    seen, test = (
+        painted_album(Repertoire.build(model, clips, np.random.default_rng(seed)), pictures, out / "painted", seed)
+        for seed, (clips, pictures) in enumerate(splits)
+    )
     head = replace(start, weights={name: part for name, part in start.weights.items() if "backbone" not in name})
-    for name, gain in (("pixels", 1), ("boxes alone", 0)):
-        album, network = replace(seen, features=seen.features * gain), head
-        for stage, alone, crowds in (("single people", True, 64), ("crowds", False, 16)):
-            folder = out / f"{name} {stage} {arguments.steps}".replace(" ", "-")
-            settings = Settings(
-                start.architecture, arguments.steps, crowds, data=f"{len(album.truth)} {arguments.crop}"
-            )
+
+    def run(name, album, network):
+        for stage, alone, crowds, steps in (
+            ("alone", True, 32, arguments.steps),
+            ("crowds", False, 8, arguments.steps // 3),
+        ):
+            folder, data = out / f"{name}-{stage}", f"{len(album.truth)} people at {arguments.crop} px"
+            settings = Settings(start.architecture, steps, crowds, data=data)
             train(browsing(album, arguments.crop, alone), model, settings, folder, network)
             network = load_network(folder / WEIGHTS_FILE)
-        figures = errors(network, test, test.features * gain)
-        print(json.dumps({"input": name} | {key: round(float(value), 1) for key, value in figures.items()}), flush=True)
+        return network
+
+    def show(name, network, features):
+        figures = {key: round(float(value), 1) for key, value in errors(network, test, features).items()}
+        print(json.dumps({"input": name, **figures}), flush=True)
+
+    def features(album, split):
+        cached = out / f"features-{split}-{splits[split][1]}-{arguments.crop}.npy"
+        if not cached.exists():
+            np.save(cached, crop_features(start, album.crops))
+        return np.load(cached)
+
+    learned, unseen = features(seen, 0), features(test, 1)
+    print(json.dumps({"people": len(seen.truth), "held_out": len(test.truth)}), flush=True)
+    show("boxes alone", run("boxes", replace(seen, features=0 * learned), head), 0 * unseen)
+    network = run("frozen", replace(seen, features=learned), head)
+    show("pixels", network, unseen)
+    show("other people's pixels", network, np.random.default_rng(0).permutation(unseen))
 
 
 if __name__ == "__main__":

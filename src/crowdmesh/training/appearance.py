@@ -28,7 +28,8 @@ _CHUNK = 16
 
 def pretrained_backbone(name: str, crop_px: int) -> tuple[dict[str, Floats], dict[str, str], int]:
     """A ResNet's weights, the notes that let a `Network` run them, and the length of its feature."""
-    model, processor = load_pretrained("AutoModel", name, "cpu")
+    classifier, processor = load_pretrained("AutoModelForImageClassification", name, "cpu")
+    model = classifier.base_model
     if model.config.model_type != "resnet":
         raise InputError(name, f"is a {model.config.model_type} model, not a ResNet")
     weights = {PREFIX + key: values.numpy() for key, values in model.state_dict().items() if values.is_floating_point()}

@@ -29,6 +29,8 @@ from crowdmesh.training.losses import LOSS_WEIGHTS, supervised_losses
 WEIGHTS_FILE, CHECKPOINT_FILE = "weights.safetensors", "checkpoint.safetensors"
 _LOG_STEPS = 50
 _CHECKPOINT_SECONDS = 60
+_DROPOUT = 0.5
+"""Of an image feature. Unlike simulated crowds, pictures come round again and can be learned by heart."""
 _BACKBONE_PACE = 0.05
 """Its share of the learning rate: it comes trained."""
 
@@ -63,13 +65,14 @@ def trainable(weights: dict[str, np.ndarray], device: torch.device) -> dict[str,
     }
 
 
-def batch_losses(network: Network, batch: Batch, model: BodyModel) -> dict[str, Tensor]:
+def batch_losses(network: Network, batch: Batch, model: BodyModel, rng: np.random.Generator) -> dict[str, Tensor]:
     device = network.weights["input.bias"].device
     views = view_people(batch.observations, PLANE_CAMERA, batch.truth.frame)
     neighbours = Neighbours(*(torch.as_tensor(part, device=device) for part in crowd_mates(batch.truth.crowd)))
     appearance = batch.appearance if batch.crops is None else encode(network, batch.crops)
-    if isinstance(appearance, np.ndarray):
-        appearance = like(appearance, network.weights["input.bias"])
+    if appearance is not None:
+        kept = like((rng.random(appearance.shape) > _DROPOUT) / (1 - _DROPOUT), network.weights["input.bias"])
+        appearance = kept * (like(appearance, kept) if batch.crops is None else appearance)
     prediction = predict(network, views, neighbours, appearance, batch.truth.seated)
     return supervised_losses(prediction, views, neighbours, batch.truth, model)
 
@@ -98,9 +101,8 @@ def train(
         saved_at = time.monotonic()
 
         for step in progress(range(done + 1, settings.steps + 1)):
-            losses = batch_losses(
-                network, source(settings.crowds, np.random.default_rng([settings.seed, rank, step])), model
-            )
+            rng = np.random.default_rng([settings.seed, rank, step])
+            losses = batch_losses(network, source(settings.crowds, rng), model, rng)
             losses["total"] = torch.stack([LOSS_WEIGHTS[name] * loss for name, loss in losses.items()]).sum()
             optimiser.zero_grad()
             torch.autograd.backward(losses["total"])
