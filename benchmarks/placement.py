@@ -4,7 +4,8 @@
 
 A folder has truth.json, cameras/ and either images/ or keypoints/. Every method gets the true camera. The paper's
 also gets the true ground normal, and the plane weight that gives it the fewest depth-order errors on that folder.
-Ours finds the ground from the people alone. Times are CPU time.
+Ours is run with that normal, and without: it then finds the ground from the people alone.
+Times are CPU time.
 """
 
 import argparse
@@ -33,8 +34,9 @@ from crowdmesh.relation.recovery import Recovery, recover_bodies
 from crowdmesh.scene.foreign import ForeignBodies
 from crowdmesh.scene.records import Bodies, Observations
 
-PLANE_WEIGHTS = 30, 100, 300, 1000, 3000
+PLANE_WEIGHTS = 10, 30, 100, 300, 1000
 AUTOGRAD_PHOTOS = 3
+NORMAL_STD = np.radians(0.1)
 
 
 @dataclass(frozen=True)
@@ -132,8 +134,9 @@ def papers_by_autograd(case: Case, weight: float) -> ForeignBodies:
     return case.start.moved(found[:, 3], found[:, :3])
 
 
-def ours(case: Case) -> ForeignBodies:
-    placed = place_bodies(case.recovery.bodies, case.recovery.cues, case.observations, case.camera)
+def ours(case: Case, given_normal: bool = False) -> ForeignBodies:
+    cues = [lambda view: (view.up - case.up) / NORMAL_STD] * given_normal
+    placed = place_bodies(case.recovery.bodies, case.recovery.cues, case.observations, case.camera, scene_cues=cues)
     return as_foreign(placed.bodies, case.observations)
 
 
@@ -146,7 +149,8 @@ def report(name: str, photos: list[Case]) -> None:
         "paper, plane only": measure(partial(papers, terms="plane", weight=weight), photos),
         f"paper, plane weight {weight}": sweep[weight],
         "ours, from joints alone": measure(lambda case: place_joints(case.start, case.camera).bodies, photos),
-        "ours": measure(ours, photos),
+        "ours, finding the ground": measure(ours, photos),
+        "ours, given the same normal": measure(partial(ours, given_normal=True), photos),
     }
     print(f"\n{name}: {len(photos)} photos, {sweep[weight][1]} pairs\n")
     print("| Method | Depth-order errors | d_norm | ms a photo |\n|---|---|---|---|")

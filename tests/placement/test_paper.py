@@ -49,7 +49,7 @@ def test_the_paper_drags_a_jumper_down_and_we_do_not():
     spots[4].append(0.6)
     scene = stage(spots, heights, camera_height=2, pitch=10)
     given = foreign(scene.bodies)
-    assert scales(scene, paper.place_on_plane(given, CAMERA, scene.ground.normal))[4] > 1.2
+    assert scales(scene, paper.place_on_plane(given, CAMERA, scene.ground.normal, plane_weight=1000))[4] > 1.2
     assert scales(scene, place_joints(given, CAMERA).bodies)[4] == pytest.approx(1, abs=0.06)
 
 
