@@ -179,7 +179,7 @@ def test_ground_is_known_by_its_label(transformers, tmp_path, label, ground):
 def test_an_unsuitable_model_is_refused(transformers, tmp_path):
     with pytest.raises(InputError, match="none of its labels"):
         segment_ground(PIXELS, constant_segmenter(transformers, tmp_path, ["hat", "coat"]))
-    with pytest.raises(InputError, match="cannot be loaded.*AutoModelForDepthEstimation"):
+    with pytest.raises(InputError, match=r"cannot be loaded.*AutoModelForDepthEstimation"):
         estimate_depth(PIXELS, tmp_path)
     (tmp_path / "empty").mkdir()
     with pytest.raises(InputError, match="cannot be loaded"):

@@ -37,7 +37,8 @@ def bvh_text(frames=3):
         chain([(f"{side}Arm", f"{18 * x} 50 0"), (f"{side}ForeArm", f"{28 * x} 0 0"), (f"{side}Hand", f"{25 * x} 0 0")])
         for side, x in (("Left", 1), ("Right", -1))
     ]
-    skeleton = f"ROOT Hips\n{{\nOFFSET 0 0 0\nCHANNELS 3 Xposition Yposition Zposition\n{''.join(parts)}{chain([('Head', '0 65 0')])}}}\n"
+    parts.append(chain([("Head", "0 65 0")]))
+    skeleton = f"ROOT Hips\n{{\nOFFSET 0 0 0\nCHANNELS 3 Xposition Yposition Zposition\n{''.join(parts)}}}\n"
     return (
         f"HIERARCHY\n{skeleton}MOTION\nFrames: {frames}\nFrame Time: 0.1\n"
         + ("0 90 0 -90 90" + " 0" * 11 + "\n") * frames

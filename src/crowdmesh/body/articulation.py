@@ -96,7 +96,7 @@ def articulation(model: BodyModel) -> Articulation:
         for shares in ({"spine1": 0.4, "spine2": 0.3, "spine3": 0.3}, {"neck": 0.5, "head": 0.5})
         for axis in (x, y, z)
     ]
-    left_axes = {
+    left_axes: dict[str, list[Floats]] = {
         "hip": [x, y, z],
         "knee": [hinges["leg"].frame[:, 1]],
         "ankle": [x, y],

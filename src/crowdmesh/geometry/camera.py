@@ -70,7 +70,8 @@ class Camera:
         k1, k2, p1, p2, k3, k4, k5, k6 = (*self.dist, *[0.0] * 8)[:8]
 
         def radial_gain(r2: Floats) -> Floats:
-            return (1 + r2 * (k1 + r2 * (k2 + r2 * k3))) / (1 + r2 * (k4 + r2 * (k5 + r2 * k6)))
+            gain: Floats = (1 + r2 * (k1 + r2 * (k2 + r2 * k3))) / (1 + r2 * (k4 + r2 * (k5 + r2 * k6)))
+            return gain
 
         # Far from the axis the polynomial folds back into the photo, so it is held where it stops growing.
         radii = np.linspace(0, 4, 401)

@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 from pathlib import Path
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
@@ -38,8 +38,9 @@ def read_smpl(path: str | Path) -> BodyModel:
 @lru_cache(1)
 def _read(path: Path, _version: int) -> BodyModel:
     if path.suffix.lower() == ".npz":
-        with np.lib.npyio.NpzFile(path) as archive:
-            require_bytes(sum(member.file_size for member in archive.zip.infolist()), path)
+        with ZipFile(path) as members:
+            require_bytes(sum(member.file_size for member in members.infolist()), path)
+        with np.load(path, allow_pickle=False) as archive:
             stored = {key: archive[key] for key in _ARRAYS if key in archive}
     else:
         stored = read_pickle(path)

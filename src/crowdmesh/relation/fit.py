@@ -71,7 +71,8 @@ def _linearise(estimate: Estimate, views: Views, model: BodyModel) -> tuple[Floa
     pelvis, outline = pelvis_from_place(estimate.place, views.size)[:, None], posed.outline()
 
     def depth(points: Floats) -> Floats:
-        return np.maximum(points[..., 2:] + pelvis[..., 2:], _NEAREST_DEPTH)
+        depths: Floats = np.maximum(points[..., 2:] + pelvis[..., 2:], _NEAREST_DEPTH)
+        return depths
 
     def on_plane(points: Floats) -> Floats:
         plane: Floats = (points + pelvis)[..., :2] / (depth(points) * size)

@@ -91,7 +91,8 @@ def pelvis_from_place(place: Array, size: Array) -> Array:
 
 
 def place_from_pelvis(pelvis: Floats, size: Floats) -> Floats:
-    return np.c_[perspective(pelvis) / size[:, None], -np.log(pelvis[:, 2].clip(1e-3) * size)]
+    place: Floats = np.c_[perspective(pelvis) / size[:, None], -np.log(pelvis[:, 2].clip(1e-3) * size)]
+    return place
 
 
 def edge_gaps(edges: Floats, plane: Floats) -> Floats:

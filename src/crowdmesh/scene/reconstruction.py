@@ -95,7 +95,7 @@ class Reconstruction:
 
     @property
     def world_from_camera(self) -> Floats:
-        """(4, 4), to a frame with z up. With no ground, the camera counts as level and the lowest person is at z = 0."""
+        """(4, 4), to a frame with z up. With no ground, the camera is level and the lowest person is at z = 0."""
         lowest = float(self.places.position[:, 1].max()) if len(self.places) else 0.0
         return (self.ground or Ground(up_from_tilt(0.0, 0.0), lowest)).world_from_camera
 

@@ -51,7 +51,7 @@ class Bodies(Rows):
     """Posed mannequins in the camera frame, in metres."""
 
     pose: Floats
-    """(N, 24, 3): rotation vectors, each relative to the parent joint. The first turns the body into the camera frame."""
+    """(N, 24, 3): rotation vectors, each relative to its parent. The first turns the body into the camera frame."""
     shape: Floats
     """(N, S): proportions, without size."""
     height: Floats

@@ -73,7 +73,7 @@ def arrange_people(
     activities: Sequence[Activity] | Activity = "stand",
     headings: Floats | None = None,
 ) -> Bodies:
-    """Mannequins whose supports are at `spots` (N, 3) of the ground's world frame. At heading 0 they face the camera."""
+    """Mannequins who rest at `spots` (N, 3) of the ground's world frame. At heading 0 they face the camera."""
     model, count = mannequin(), len(heights)
     names = np.broadcast_to(activities, count)
     parts = [
@@ -186,7 +186,7 @@ def _random_layout(
 def _random_builds(model: BodyModel, crowd: Ints, group: Ints, rng: np.random.Generator) -> tuple[Floats, Floats]:
     child_share = rng.choice([0.03, 0.35, 0.9], size=int(crowd[-1]) + 1, p=[0.78, 0.15, 0.07])[crowd]
     order = np.argsort(model.sample_heights)
-    children = np.searchsorted(model.sample_heights[order], CHILD_HEIGHT)
+    children = int(np.sum(model.sample_heights < CHILD_HEIGHT))
     child = rng.random(len(group)) < child_share
     picks = order[rng.integers(np.where(child, 0, children), np.where(child, max(children, 1), len(order)))]
     # Clothes, hair and the ways of labelling make real people look more varied than the body's own sample.

@@ -65,12 +65,14 @@ class Imitator:
         )
         given, answers = Circumstances.concatenate([given, flipped]), Answers.concatenate([answers, reflected])
 
-        confidence, answered = answers.confidence, answers.hints.any(axis=(1, 2))
+        confidence, answered = answers.confidence, np.asarray(answers.hints.any(axis=(1, 2)))
         seen = confidence > 0
         self._error_law = np.polyfit(confidence[seen], np.log(np.linalg.norm(answers.error[seen], axis=-1) + 1e-3), 1)
         self._projection = np.random.default_rng(0).normal(0, 0.1, (10 * len(KEYPOINTS) + 1, _RANDOM_FEATURES))
         features = self._features(given, confidence)
-        targets = np.concatenate([answers.error / self._typical_error(confidence) * seen[..., None], answers.hints], axis=-1)
+        targets = np.concatenate(
+            [answers.error / self._typical_error(confidence) * seen[..., None], answers.hints], axis=-1
+        )
         usual = targets[answered].clip(-_UNUSUAL, _UNUSUAL).reshape(answered.sum(), -1)
         gram = features[answered].T @ features[answered] + _RIDGE * np.eye(features.shape[1])
         self._regression = np.linalg.solve(gram, features[answered].T @ usual)

@@ -20,7 +20,8 @@ _PART = (np.arange(len(KEYPOINTS)) + 1) // 2
 _SIDE = np.where(np.arange(len(KEYPOINTS)) % 2, 1, -1) * (_PART > 0)
 # How far, in standing heights, labelling conventions move each part: upwards, outwards and forwards.
 _CONVENTIONS = np.array(
-    [(4, 0, 4), (3, 1, 3), (4, 3, 5), (9, 8, 5), (6, 3, 3), (6, 3, 3), (16, 10, 10), (10, 4, 5), (8, 3, 3), (4, 3, 3), (4, 4, 5)]
+    [(4, 0, 4), (3, 1, 3), (4, 3, 5), (9, 8, 5), (6, 3, 3), (6, 3, 3),
+     (16, 10, 10), (10, 4, 5), (8, 3, 3), (4, 3, 3), (4, 4, 5)]
 ) / 1000  # fmt: skip
 
 
@@ -98,7 +99,7 @@ def detected_boxes(crowds: Crowds, sightings: Sightings, rng: np.random.Generato
     error = rng.standard_t(4, (count, 4)) * np.hypot(
         stature * (0.01, 0.006, 0.01, 0.008), 0.7 / crowds.focal_px[:, None]
     )
-    boxes = (sightings.boxes + padding * (-1, -1, 1, 1) + error).clip(
+    boxes: Floats = (sightings.boxes + padding * (-1, -1, 1, 1) + error).clip(
         np.tile(crowds.frame[:, :2], 2), np.tile(crowds.frame[:, 2:], 2)
     )
     boxes[:, 2:] = np.maximum(boxes[:, 2:], boxes[:, :2] + 0.05 * stature)

@@ -66,7 +66,8 @@ def angles_from_directions(
 
 def _left_vectors(vectors: Floats, parent: Floats) -> Floats:
     """Both sides' vectors in the parent's frame, with the right side's mirrored onto the left."""
-    return vectors @ parent * np.stack([np.ones(3), MIRROR])
+    left: Floats = vectors @ parent * np.stack([np.ones(3), MIRROR])
+    return left
 
 
 def _as_left(limbs: Limbs, parent: Floats) -> Limbs:

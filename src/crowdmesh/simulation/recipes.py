@@ -29,7 +29,7 @@ _ARMS = {
     "reaching": [(0.2, -0.55, 0.8), (0.05, -0.1, 1)],
     "propping": [(0.3, -1, -0.5), (0.25, -1, -0.35)],
 }
-_AFOOT = {name: 1.0 for name in _ARMS} | {"hanging": 12, "pocket": 3, "holding": 4, "folded": 2, "clasped": 2}
+_AFOOT = dict.fromkeys(_ARMS, 1.0) | {"hanging": 12, "pocket": 3, "holding": 4, "folded": 2, "clasped": 2}
 _SEATED = {"on_lap": 7, "on_table": 5, "holding": 3, "clasped": 3, "hanging": 2} | dict.fromkeys(
     ["folded", "at_face", "talking", "reaching", "propping", "embracing", "waving"], 1.0
 )
@@ -68,17 +68,28 @@ def _both(*names: str) -> list[tuple[str, str]]:
 
 
 _RECIPES: dict[Activity, _Recipe] = {
-    "stand": _Recipe([*_both("straight", "apart"), *[("straight", "eased")] * 2, *_both("straight")], _AFOOT, (1, 4), 0.04),
+    "stand": _Recipe(
+        [*_both("straight", "apart"), *[("straight", "eased")] * 2, *_both("straight")], _AFOOT, (1, 4), 0.04
+    ),
     "walk": _Recipe(_both("straight"), _AFOOT | {"hanging": 40}, (3, 3), 0.03),
     "run": _Recipe(_both("straight"), {"talking": 1, "holding": 1}, (10, 5), 0.06),
     "jump": _Recipe([*_both("flexed", "apart"), ("straight", "step_up")], {"raised": 2, "waving": 1}, (3, 8), 0.15),
-    "sit": _Recipe([*_both("chair", "chair", "stretched", "stool", "low_seat"), ("chair", "crossed")], _SEATED, (6, 14), 0.13),
+    "sit": _Recipe(
+        [*_both("chair", "chair", "stretched", "stool", "low_seat"), ("chair", "crossed")], _SEATED, (6, 14), 0.13
+    ),
     "sit_floor": _Recipe([*_both("laid", "drawn_up", "tailor"), ("laid", "drawn_up")], _SEATED, (6, 16), 0.1),
-    "crouch": _Recipe([*_both("squat", "squat", "kneeling", "on_heel"), ("kneeling", "chair"), ("on_heel", "squat")], _SEATED, (22, 13), 0.1),
+    "crouch": _Recipe(
+        [*_both("squat", "squat", "kneeling", "on_heel"), ("kneeling", "chair"), ("on_heel", "squat")],
+        _SEATED,
+        (22, 13),
+        0.1,
+    ),
     "cycle": _Recipe(_both("stool"), {"reaching": 1}, (25, 12), 0.05),
     "lie": _Recipe([*_both("straight", "flexed"), ("straight", "step_up")], _AFOOT, (0, 10), 0.1),
-    "other": _Recipe([*_both("flexed", "apart", "flexed"), ("straight", "step_up")], _AFOOT | {"reaching": 8}, (22, 18), 0.1),
-}  # fmt: skip
+    "other": _Recipe(
+        [*_both("flexed", "apart", "flexed"), ("straight", "step_up")], _AFOOT | {"reaching": 8}, (22, 18), 0.1
+    ),
+}
 _RUN_LENGTH = 16
 """So many rows in a row take the same arms and legs."""
 
@@ -140,4 +151,5 @@ def _wobble(count: int, spread: tuple[float, float, float], rng: np.random.Gener
 def _loosened(limbs: Floats, spread: float, rng: np.random.Generator) -> Floats:
     """Left limbs (M, 2, B, 3) as a left and a right one, with noise that the two partly share."""
     noise = 0.8 * rng.normal(size=limbs[:, :1].shape) + 0.6 * rng.normal(size=limbs.shape)
-    return (limbs + spread * noise) * np.stack([np.ones(3), MIRROR])[:, None]
+    sided: Floats = (limbs + spread * noise) * np.stack([np.ones(3), MIRROR])[:, None]
+    return sided

@@ -20,7 +20,8 @@ from crowdmesh.simulation.crowds import CHILD_HEIGHT, Crowds
 # The first six are the paper's terms. Its weights are for squared errors; these suit distances.
 LOSS_WEIGHTS = {
     "reprojection": 10.0, "joints": 10.0, "vertices": 5.0, "pose": 1.5, "shape": 0.1, "crowd": 1.0,
-    "place": 2.0, "height": 0.5, "up": 1.0, "seated": 0.3, "contact": 0.2, "child": 0.1, "affinity": 0.15, "doubt": 0.04,
+    "place": 2.0, "height": 0.5, "up": 1.0, "seated": 0.3, "contact": 0.2, "child": 0.1,
+    "affinity": 0.15, "doubt": 0.04,
 }  # fmt: skip
 _VERTEX_STRIDE = 3
 """The vertex loss takes every third point of the outline: the whole mesh would cost more than the network."""
@@ -64,7 +65,8 @@ def crowd_loss(roots: Tensor, ups: Tensor, levels: Tensor, neighbours: Neighbour
     up = unit((ups[neighbours.rows] * share[..., None]).sum(dim=1)).detach()
     along = (roots[neighbours.rows] * up[:, None]).sum(dim=-1) - levels[neighbours.rows]
     deviations = (along - (along * share).sum(dim=1, keepdim=True)) * share.sqrt()
-    return (distance(deviations) / roots.detach().norm(dim=-1)).mean()
+    spread: Tensor = (distance(deviations) / roots.detach().norm(dim=-1)).mean()
+    return spread
 
 
 def supervised_losses(
