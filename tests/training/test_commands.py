@@ -150,6 +150,9 @@ def test_training_for_smpl_says_so_in_the_weights(command, mocap):
     network = load_network(Path("run/weights.safetensors"))
     assert (network.notes["body"], network.architecture.shape_size) == ("smpl", 10)
     command("train --mocap mocap --init run/weights.safetensors -o other").refused("init", "SMPL")
+    options = f"--keypoints {write_keypoints('k.json')} --weights run/weights.safetensors --outputs scene"
+    command(f"reconstruct {options} --body smpl.npz").succeeded()
+    command(f"annotate {options}").refused("SMPL", "mannequin")
 
 
 def test_the_image_path_from_training_to_reconstruction(command, data, mocap, resnet):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from crowdmesh.arrays import Ints
+from crowdmesh.errors import InputError
 from crowdmesh.photo import Photo
 from crowdmesh.pipeline.collection import Result
 from crowdmesh.pipeline.outputs import FILES, encode_outputs
@@ -32,6 +33,8 @@ class Annotator:
     def __call__(self, settings: Settings, outputs: Sequence[str], source: Source) -> Result:
         assert source.record
         photo, network = source.open(), network_in(settings.weights)
+        if "body" in network.notes:
+            raise InputError("weights", "they are for SMPL, and labels are of the mannequin")
         scene = solve_scene(photo, source.record, settings)
         record = _in_order_of(scene, source.record)
         masks = _masks(scene, record, photo) if self.use_masks else None

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from crowdmesh.arrays import Bools
+from crowdmesh.arrays import Bools, Floats
 from crowdmesh.body.skeleton import KEYPOINTS
 from crowdmesh.relation.architecture import Architecture, Network
 from crowdmesh.relation.views import FEATURE_SIZE, view_people
@@ -21,7 +21,8 @@ def starting_network(
 
     Unless the data are `hinted`, the keypoint model's 3D hints start with no say: they would keep their random one.
     """
-    weights, notes = {}, dict(init.notes) if init else {}
+    weights: dict[str, Floats] = {}
+    notes = init.notes if init else {}
     if backbone:
         weights, described, size = pretrained_backbone(*backbone)
         architecture, notes = replace(architecture, appearance_size=size), notes | described
