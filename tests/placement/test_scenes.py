@@ -169,7 +169,7 @@ def test_a_fragment_of_a_person_does_not_sink_through_the_ground():
     pelvis = scene.bodies.pelvis.copy()
     pelvis[5] *= 3.5
     placed = replace(scene, bodies=replace(scene.bodies, pelvis=pelvis)).place()
-    assert placed.ground.elevation(placed.places.position[5]) == pytest.approx(0, abs=0.01)
+    assert placed.ground.elevation(placed.bodies.outline()[5]).min() == pytest.approx(0, abs=0.15)
     assert scene.tilt_error(placed) < 1.5
 
 

@@ -32,7 +32,7 @@ AnyBodies = TypeVar("AnyBodies")
 
 # An assumed lens counts as estimated once its doubt has shrunk by this factor, or it has moved by this many doubts.
 _LEARNED_STD, _LEARNED_SHIFT = 0.9, 1.0
-_LOWEST_ROW, _SUNK = 0.25, 1.15
+_LOWEST_ROW, _SUNK_METRES = 0.25, 0.6
 _HUMAN_HEIGHTS = 0.45, 2.3
 
 
@@ -107,19 +107,20 @@ def settle(figures: Figures, solution: Solution) -> tuple[Floats, Floats, Places
     if ground is not None:
         arranged, carried = arrange(figures, scale, sizes)
         scale, height = arranged, np.where(carried, height * arranged / scale, height)
-        # A small, unclear figure that would be under the ground is a fragment or a doll, and on it.
-        drop = -figures.sole @ ground.normal
-        sunk = (scale * drop > ground.offset * _SUNK + _LOWEST_ROW) & (figures.clarity < 0.5) & (ground.offset > 0)
-        sunk &= (support == ON_RAISED) & ~sizes.measured
-        scale = np.where(sunk, ground.offset / drop.clip(1e-6), scale)
-        support = np.select([sunk, carried], [ON_GROUND, ON_RAISED], support)
+        support = np.where(carried, ON_RAISED, support)
     scale = np.where(sizes.measured, scale, scale.clip(*_HUMAN_HEIGHTS))
     slack = np.where(sizes.measured, np.inf, figures.slack)
     mismatch = np.log(height / scale)
-    allowed = mismatch.clip(-slack, slack)
     # What the pixels forbid goes into the height of someone seen whole and clearly, and otherwise into the distance.
-    scale = scale * np.exp((mismatch - allowed) * np.maximum(figures.hidden, 1 - figures.clarity))
-    height = scale * np.exp(allowed)
+    scale = scale * np.exp((mismatch - mismatch.clip(-slack, slack)) * np.maximum(figures.hidden, 1 - figures.clarity))
+    if ground is not None and ground.offset > 0:
+        # An unclear figure that would be well under the ground is a fragment or a doll, and on it.
+        drop = -figures.sole @ ground.normal
+        sunk = (scale * drop > ground.offset + _SUNK_METRES) & (figures.clarity < 0.5) & ~sizes.measured
+        scale = np.where(sunk, (ground.offset / drop.clip(1e-6)).clip(_HUMAN_HEIGHTS[0]), scale)
+        support = np.where(sunk, ON_GROUND, support)
+    likeliest, height = height, scale * np.exp(np.log(height / scale).clip(-slack, slack))
+    height_std = np.hypot(likeliest * sizes.height_log_std, height - likeliest)
 
     pivot = figures.pivot
     pelvis, sole = (
@@ -133,4 +134,4 @@ def settle(figures: Figures, solution: Solution) -> tuple[Floats, Floats, Places
         support = np.where(figures.feet_seen(solution.camera), support, UNSEEN)
     position = pelvis - above[:, None] * up
     distance_std = np.linalg.norm(position, axis=1) * sizes.range_log_std
-    return height, pelvis, Places(position, distance_std, height * sizes.height_log_std, support)
+    return height, pelvis, Places(position, distance_std, height_std, support)

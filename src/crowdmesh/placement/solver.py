@@ -70,11 +70,12 @@ def _log_evidence(fit: Quadratic) -> Floats:
 def _likeliest(fit: Quadratic, priors: Priors, margin: float) -> Ints:
     """The best few candidates, without those that repeat a better one under the same prior."""
     log_evidence = _log_evidence(fit)
-    order = np.argsort(-log_evidence, kind="stable")
+    order: Ints = np.argsort(-log_evidence, kind="stable")
     gap = fit.unknowns[order] - fit.unknowns[order, None]
     alike = (dot(gap @ fit.curvature[order], gap) < 1) & (priors.log_weight[order] == priors.log_weight[order, None])
     distinct = ~np.triu(alike, 1).any(axis=0)
-    return order[distinct & (log_evidence[order] >= log_evidence[order[0]] - margin)][:_MOST_MODES]
+    kept: Ints = order[distinct & (log_evidence[order] >= log_evidence[order[0]] - margin)]
+    return kept[:_MOST_MODES]
 
 
 def _volume_slope(objective: Objective, fit: Quadratic, priors: Priors) -> Floats:
