@@ -15,7 +15,7 @@ from crowdmesh.scene.records import Rows
 
 _STEPS = 3
 _OUTLIER_STDS = 3.0
-_KEYPOINT_TRUST = 1.5
+_SURE = 0.6
 _LARGEST_STEP = 3.0
 """In the prior's standard deviations."""
 _NEAREST_DEPTH = 0.1
@@ -45,7 +45,9 @@ class Doubt(Rows):
 def fit_bodies(prior: Estimate, doubt: Doubt, views: Views, model: BodyModel) -> Estimate:
     """Minimise a Cauchy loss on the keypoints and edges, plus the squared distance from `prior` in its own doubt."""
     joints, offset = articulation(model), np.zeros_like(doubt.prior)
-    trust = np.c_[np.repeat(views.seen * _KEYPOINT_TRUST / doubt.keypoints, 2, axis=1), views.edge_seen / doubt.edges]
+    # The prediction has already weighed a doubtful keypoint, such as an invented leg; it must not pull twice.
+    sure = (views.confidence / _SURE).clip(0, 1) ** 2
+    trust = np.c_[np.repeat(sure / doubt.keypoints, 2, axis=1), views.edge_seen / doubt.edges]
 
     def moved(offset: Floats) -> Estimate:
         turn, angles, place, shape = np.split(offset * doubt.prior, _SPLITS, axis=1)

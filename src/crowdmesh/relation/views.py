@@ -25,7 +25,7 @@ class Views(Rows):
     """(N,): the longer side of what is seen of the person, on the plane z = 1."""
     keypoints: Floats
     """(N, 21, 2)"""
-    seen: Bools
+    confidence: Floats
     """(N, 21)"""
     edges: Floats
     """(N, 4, 3): the box's left, top, right and bottom as lines a·x + b·y + c, positive inside."""
@@ -35,6 +35,10 @@ class Views(Rows):
     """(N, FEATURE_SIZE)"""
     box_code: Floats
     """(N, 3): the paper's [(u − cx)/f, (v − cy)/f, size/f]."""
+
+    @property
+    def seen(self) -> Bools:
+        return self.confidence > 0
 
 
 def view_people(observations: Observations, camera: Camera, frames: Floats | None = None) -> Views:
@@ -72,7 +76,9 @@ def view_people(observations: Observations, camera: Camera, frames: Floats | Non
         box_code,
     ]
     edges = np.concatenate([inwards, offsets[..., None]], axis=-1)
-    return Views(turn, size, keypoints, seen, edges, boxed[:, None] & (room > 0.015), features, box_code)
+    return Views(
+        turn, size, keypoints, observations.confidence, edges, boxed[:, None] & (room > 0.015), features, box_code
+    )
 
 
 def _edge_middles(boxes: Floats) -> Floats:
