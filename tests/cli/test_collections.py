@@ -251,3 +251,23 @@ def test_ctrl_c_is_one_line_and_keeps_what_is_finished(command, monkeypatch, see
     ran = command(QUICK, write_photo("a.jpg"), write_photo("b.jpg"))
     ran.refused("interrupted")
     assert (ran.status, list(files_under("out"))) == (130, ["a/scene.json"])
+
+
+def test_force_never_deletes_an_edited_output_that_it_does_not_write(command):
+    write_photo("a.jpg")
+    command(f"{QUICK},csv a.jpg").succeeded()
+    Path("out/a/people.csv").write_text("my notes")
+    command(f"{QUICK} a.jpg --force").succeeded()
+    assert Path("out/a/people.csv").read_text() == "my notes"
+
+
+def test_rows_added_to_the_table_of_a_collection_are_kept(command):
+    write_photo("in/a.jpg")
+    command(f"{QUICK},csv in").succeeded()
+    table = Path("out/people.csv")
+    table.write_bytes(edited := table.read_bytes() + b"my,row\r\n")
+    for _ in range(2):
+        command(f"{QUICK},csv in").refused("people.csv", "edited")
+    assert table.read_bytes() == edited
+    table.unlink()
+    command(f"{QUICK},csv in").succeeded()

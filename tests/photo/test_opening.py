@@ -159,3 +159,12 @@ def test_a_rewritten_huge_file_is_read_afresh(tmp_path, monkeypatch):
     for pixels in (PIXELS, PIXELS[::-1]):
         Image.fromarray(pixels).save(tmp_path / "photo.png")
         assert error_of(tmp_path / "photo.png", pixels) == 0
+
+
+def test_a_turned_photo_opens_though_another_tag_has_the_wrong_type(tmp_path):
+    # A TIFF directory of two entries: orientation 6, and XResolution as the text "72".
+    entries = struct.pack("<HHII", 274, 3, 1, 6) + struct.pack("<HHI4s", 282, 2, 3, b"72")
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + entries + bytes(4)
+    Image.new("RGB", (40, 20)).save(tmp_path / "turned.jpg", exif=exif)
+    photo = open_photo(tmp_path / "turned.jpg")
+    assert (photo.width, photo.height) == (20, 40)

@@ -40,7 +40,7 @@ def reconstruct(
     weights: Annotated[Path | None, option(MODELS, "FILE", "A network from `crowdmesh train`.")] = None,
     detector: Annotated[str | None, option(MODELS, "NAME", "A detector's hub name or folder (torch extra).")] = None,
     pose: Annotated[str | None, option(MODELS, "NAME", "A BlazePose .tflite, or a ViTPose hub name or folder.")] = None,
-    device: Annotated[str, option(MODELS, "NAME", "auto (the default), cpu, cuda or coreml.")] = "auto",
+    device: Annotated[str, option(MODELS, "NAME", "auto (the default), cpu, cuda or mps.")] = "auto",
 ) -> None:
     """Turn photos of people into posed 3D bodies, at their true size and place.
 

@@ -22,7 +22,7 @@ def check_learning(work: str, learning_rate: float) -> None:
     if not 0 < learning_rate < 1:
         raise InputError("learning rate", f"{learning_rate:g} is not between 0 and 1")
     if not find_spec("torch"):
-        raise CrowdmeshError(f"{work} needs the torch extra: pip install 'crowdmesh[torch]'")
+        raise CrowdmeshError(f"{work} needs the torch extra: in the checkout, pip install '.[torch]'")
 
 
 def _number(panel: str, least: int, text: str) -> Any:

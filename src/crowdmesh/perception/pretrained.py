@@ -17,7 +17,7 @@ def load_pretrained(model_class: str, name: str | Path, device: str) -> tuple[An
         import torch
         import transformers
     except ImportError as error:
-        raise CrowdmeshError(f"{name} needs the torch extra: pip install 'crowdmesh[torch]'") from error
+        raise CrowdmeshError(f"{name} needs the torch extra: in the checkout, pip install '.[torch]'") from error
 
     folder = Path(name).expanduser()
     source = str(folder if folder.is_dir() else name)

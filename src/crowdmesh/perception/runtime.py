@@ -15,7 +15,7 @@ onnxruntime.disable_telemetry_events()
 CPU = "CPUExecutionProvider"
 _CUDA = "CUDAExecutionProvider"
 _COREML = "CoreMLExecutionProvider"
-_PROVIDERS = {"cpu": CPU, "cuda": _CUDA, "coreml": _COREML, "mps": _COREML}
+_PROVIDERS = {"cpu": CPU, "cuda": _CUDA, "mps": _COREML}
 
 
 def provider_for(device: str) -> str:

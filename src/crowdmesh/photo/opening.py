@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pillow_heif
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
 from PIL.ExifTags import Base as Tag
 
 from crowdmesh.arrays import Pixels
@@ -33,6 +33,16 @@ MAX_PIXELS_PER_BYTE = 1000
 
 _FORMATS_READ_BY_REGION = ("JPEG", "MPO", "PNG", "TIFF")
 _pillow_settings = threading.Lock()
+
+_UPRIGHTING = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 pillow_heif.register_heif_opener()
 
@@ -112,7 +122,10 @@ def _photo(name: str, image: Image.Image, level: Level) -> Photo:
 
 def _decode(image: Image.Image) -> MemoryLevel:
     profile = image.info.get("icc_profile")
-    image = ImageOps.exif_transpose(image)
+    image.load()
+    # `ImageOps.exif_transpose` also rewrites the EXIF data, and fails on any tag of the wrong type.
+    if (turn := _UPRIGHTING.get(image.getexif().get(Tag.Orientation, 1))) is not None:
+        image = image.transpose(turn)
     if image.mode == "CMYK" and profile:
         from PIL import ImageCms
 

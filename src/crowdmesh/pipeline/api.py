@@ -70,7 +70,7 @@ def reconstruct(
         body: Your SMPL model, for weights that were trained on it.
         detector: A detector's hub name or folder. It needs the `torch` extra.
         pose: A BlazePose `.tflite` file, or a ViTPose hub name or folder.
-        device: "auto", "cpu", "cuda" or "coreml".
+        device: "auto", "cpu", "cuda" or "mps".
 
     Raises:
         InputError: A file or an argument cannot be used.

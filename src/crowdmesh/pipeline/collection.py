@@ -1,6 +1,7 @@
 """Reconstructing many photos into one output folder."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -19,7 +20,7 @@ Result: TypeAlias = tuple[str, dict[str, bytes]]
 """A line that sums it up, and the content of each file."""
 
 _GATHERED = {"csv": "people.csv", "coco": "coco.json", "viewer": "index.html"}
-_SHARED_SETTINGS = ("camera", "focal", "camera height", "pitch", "ground", "weights")
+_SHARED_SETTINGS = ("camera", "camera height", "pitch", "ground", "weights")
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,10 @@ class Collection:
 
                 folders = [folder for folder in results if output == "viewer" or (folder / FILES[output]).exists()]
                 try:
-                    yield from write_batch(out, folders, [output])
+                    # `crowdmesh view` rewrites the index too, and nobody keeps work in it.
+                    with nullcontext() if output == "viewer" else self._shelf.rewriting(name):
+                        written = write_batch(out, folders, [output])
+                    yield from written
                 except InputError as error:
                     if wanted or error.args[0] != str(out / name):
                         yield error

@@ -12,6 +12,7 @@ import numpy as np
 from crowdmesh.arrays import Bools, Pixels
 from crowdmesh.errors import InputError
 from crowdmesh.geometry.camera import Camera
+from crowdmesh.limits import LEAST_FOCAL_PER_SIDE
 from crowdmesh.pipeline.settings import Settings
 
 if TYPE_CHECKING:
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from crowdmesh.photo import Photo
 
 _MODEL_PIXELS = 1024
-_LEAST_FOCAL_PER_SIDE = 0.14
 
 
 def choose_camera(settings: Settings, photo: Photo | None, size: tuple[int, int] | None) -> Camera:
@@ -36,7 +36,7 @@ def choose_camera(settings: Settings, photo: Photo | None, size: tuple[int, int]
     if size is None:
         raise InputError("camera", "the size of the photo is not known: give the photo, or a camera with its size")
     if settings.focal is not None:
-        if settings.focal < max(size) * _LEAST_FOCAL_PER_SIDE:
+        if settings.focal < max(size) * LEAST_FOCAL_PER_SIDE:
             hint = f"for a 35 mm equivalent in millimetres, multiply by {max(size) / 36:.1f}"
             raise InputError("focal", f"{settings.focal:g} is too short to be pixels; {hint}")
         return Camera.centred(*size, float(settings.focal))

@@ -27,7 +27,7 @@ class Scene(Reconstruction):
     """(H, W, 3): the upright photo, reduced if it is large. None after `load`, or with keypoints alone."""
     relations: Relations | None = None
     """None after `load`."""
-    image_id: int | None = None
+    image_id: int | str | None = None
     """The photo's id in a COCO keypoint file."""
 
     def save(

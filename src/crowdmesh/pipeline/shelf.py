@@ -109,6 +109,18 @@ class Shelf:
                 shutil.rmtree(staging, ignore_errors=True)
 
     @contextmanager
+    def rewriting(self, name: str) -> Iterator[None]:
+        """Around writing a table of the whole collection. Refuses if someone has edited the last one."""
+        table, record = self.out / name, self.out / _BOOKS / f"{name}.digest"
+        with self._locked():
+            if table.is_file() and record.is_file() and record.read_text() != digest(table.read_bytes()):
+                raise InputError(table, "not written, because it has been edited; move it away")
+            record.unlink(missing_ok=True)
+            yield
+            with replacing(record) as partial:
+                partial.write_text(digest(table.read_bytes()))
+
+    @contextmanager
     def _locked(self) -> Iterator[None]:
         from filelock import FileLock
 
@@ -147,7 +159,7 @@ class Shelf:
         return not any(os.path.lexists(path / name) for name in _NAMES)
 
     def _our_files(self, folder: Path, receipt: Receipt, wanted: Sequence[str], force: bool) -> dict[str, str]:
-        """Their digests. With `force`, those changed since we wrote them still count."""
+        """Their digests. With `force`, those that are wanted count even if changed since we wrote them."""
         ours = {}
         for name in _NAMES:
             if not os.path.lexists(folder / name):
@@ -155,12 +167,10 @@ class Shelf:
             content = (folder / name).read_bytes() if (folder / name).is_file() else b""
             known = receipt.files.get(name), receipt.replaced.get(name)
             made_by_view = name == _VIEWER and not known[0] and SIGNATURE in content[:4096]
-            if (found := digest(content)) in known or made_by_view or (force and known[0]):
+            if (found := digest(content)) in known or made_by_view or (force and known[0] and name in wanted):
                 ours[name] = found
-            elif known[0]:
-                raise InputError(
-                    folder / name, "changed since it was written; move it away, or replace it with --force"
-                )
+            elif known[0] and not force:
+                raise InputError(folder / name, "changed since it was written; move it away, or run with --force")
             elif name in wanted:
                 raise InputError(folder / name, "not made by this command, and in the way; move it")
         return ours

@@ -62,7 +62,7 @@ def _on_ray(
     try:
         import ray
     except ImportError as error:
-        raise CrowdmeshError("a cluster needs the ray extra: pip install 'crowdmesh[ray]'") from error
+        raise CrowdmeshError("a cluster needs the ray extra: in the checkout, pip install '.[ray]'") from error
 
     ours = not ray.is_initialized()
     if ours:

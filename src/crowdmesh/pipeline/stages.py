@@ -94,7 +94,7 @@ def solve_scene(photo: Photo | None, record: ImageRecord | None, settings: Setti
         relations=Relations(
             recovery.nodes, [(edges.members, edges.collectiveness) for edges in recovery.hyperedges.values()]
         ),
-        image_id=int(record.image_id) if record and record.image_id.isdecimal() else None,
+        image_id=(int(record.image_id) if record.image_id.isdecimal() else record.image_id) if record else None,
     )
 
 
@@ -135,7 +135,7 @@ def _appearance(network: Network, photo: Photo | None, boxes: Floats) -> Floats 
     try:
         from crowdmesh.training.appearance import appearance_features
     except ImportError as error:
-        raise CrowdmeshError("these weights need the torch extra: pip install 'crowdmesh[torch]'") from error
+        raise CrowdmeshError("these weights need the torch extra: in the checkout, pip install '.[torch]'") from error
     features: Floats = appearance_features(network, photo, boxes)
     return features
 

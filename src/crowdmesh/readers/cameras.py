@@ -11,7 +11,7 @@ import yaml
 
 from crowdmesh.errors import InputError
 from crowdmesh.geometry.camera import Camera
-from crowdmesh.limits import MAX_PIXELS
+from crowdmesh.limits import LEAST_FOCAL_PER_SIDE, MAX_PIXELS
 from crowdmesh.readers.documents import numbers, read_json, reading
 
 Size = tuple[int, int]
@@ -35,7 +35,6 @@ _COLMAP_MODELS = {
     "FULL_OPENCV": "fx fy cx cy k1 k2 p1 p2 k3 k4 k5 k6",
 }
 _DISTORTION_TERMS = 8
-_LEAST_FOCAL_PER_SIDE = 0.14  # A view 149 degrees wide.
 _MOST_OFF_CENTRE = 0.1  # Of the photo's side; a calibration at 3/4 of the size is 0.125 off.
 
 
@@ -173,7 +172,7 @@ def _checked(values: list[float], dist: list[float], source: object) -> Camera:
         raise InputError(
             source, f"width and height ({width:g}, {height:g}) must be whole pixels, {MAX_PIXELS:,} at most"
         )
-    if min(fx, fy) < _LEAST_FOCAL_PER_SIDE * max(width, height):
+    if min(fx, fy) < LEAST_FOCAL_PER_SIDE * max(width, height):
         raise InputError(
             source,
             f"fx and fy ({fx:g}, {fy:g}) are too small to be pixels; "

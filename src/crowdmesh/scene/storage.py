@@ -11,7 +11,7 @@ import numpy as np
 from crowdmesh.arrays import Floats
 from crowdmesh.body.model import mannequin
 from crowdmesh.body.skeleton import COCO_KEYPOINTS, JOINTS
-from crowdmesh.errors import CrowdmeshError, InputError
+from crowdmesh.errors import InputError
 from crowdmesh.files import replacing
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.geometry.planes import Ground
@@ -102,7 +102,7 @@ def _stored_people(reconstruction: Reconstruction) -> list[StoredPerson]:
 def _listed(values: Floats) -> Any:
     # JSON has no NaN: it would become null, in a file that could not be read back.
     if not np.isfinite(values).all():
-        raise CrowdmeshError("the scene cannot be saved: it holds a number that is not finite")
+        raise InputError("the scene", "cannot be saved: it holds a number that is not finite")
     return values.tolist()
 
 
