@@ -1,22 +1,17 @@
 """A Ray cluster that stays on this machine. Run as a script, it is the head, until its input closes."""
 
-import os
 import subprocess
 import sys
 import tempfile
 
 import pytest
 
-_ON_LOOPBACK_AND_SILENT = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
-
 
 @pytest.fixture(scope="module")
 def cluster():
     """Its address."""
-    pytest.importorskip("ray")
-    with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory(prefix="ray") as folder:
-        for name, value in _ON_LOOPBACK_AND_SILENT.items():
-            patch.setenv(name, value)
+    assert not pytest.importorskip("ray._private.ray_constants").ENABLE_RAY_CLUSTER
+    with tempfile.TemporaryDirectory(prefix="ray") as folder:
         command = [sys.executable, __file__, folder]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as head:
             address = head.stdout.readline().strip()
@@ -25,7 +20,7 @@ def cluster():
 
 
 def _serve(folder):
-    os.environ.update(_ON_LOOPBACK_AND_SILENT)
+    import conftest  # noqa: F401
     import ray
     from ray._private.node import Node
 

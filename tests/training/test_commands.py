@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 import torch
 from command_line import CAMERA, files_under, true_bodies, write_keypoints, write_photo
+from ray_cluster import cluster  # noqa: F401
 from smpl_stand_in import stand_in_arrays
 
+import crowdmesh
 from crowdmesh.cli.app import run
 from crowdmesh.geometry.camera import perspective
 from crowdmesh.photo import open_photo
@@ -123,6 +125,13 @@ def test_nobody_and_one_person_can_be_annotated(command, count):
     assert [len(part) for part in read_labels(Path("labels/a/scene.json"))[1:]] == [count, count]
 
 
+def test_a_cluster_makes_the_same_labels(command, data, cluster):  # noqa: F811
+    options = f"--keypoints {data}/keypoints.json --focal 300 --steps 2 --no-masks --ray {cluster}"
+    command(f"annotate {data}/photos {options}").succeeded()
+    here, there = (crowdmesh.load(folder / "a").bodies.keypoints() for folder in (data / "labels", Path("labels")))
+    np.testing.assert_allclose(there, here, atol=2e-3)
+
+
 def test_a_mix_trains_the_chosen_architecture_and_reconstruct_uses_it(command, data, mocap):
     line = f"train --mocap mocap --pictures 0 --labels {data}/labels --mix 1,1 --scales 3,1 --rounds 1 {QUICK}"
     command(line).succeeded()
@@ -230,7 +239,7 @@ def test_unusable_labels_are_named(command, data):
 @pytest.mark.parametrize("line", ["train -o run", "annotate --keypoints k.json"])
 def test_without_pytorch_the_extra_is_named(command, monkeypatch, line):
     monkeypatch.setitem(sys.modules, "torch", None)
-    command(line).refused("crowdmesh[torch]")
+    command(line).refused("torch extra")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it names Linux's loopback interface")
