@@ -24,11 +24,6 @@ _DECAYS, _EPSILON = (0.9, 0.999), 1e-8
 _SMOOTHING_PX = 1e-6
 
 
-def paper_camera(width: int, height: int) -> Camera:
-    """The camera that the paper assumes for every photo."""
-    return Camera.centred(width, height, FOCAL_PX, "assumed")
-
-
 @dataclass(frozen=True)
 class Loss:
     """Equation 5, of unknowns (N, 4): each pelvis in the camera frame, then the body's scale."""
