@@ -34,6 +34,11 @@ def test_the_commands_in_the_manual_run(command, users_files):
         assert command(line.removeprefix("crowdmesh ").removesuffix("--ray auto")).succeeded(), line
 
 
+def test_the_python_in_the_readme_runs(users_files):
+    exec("".join(examples((ROOT / "README.md").read_text("utf-8"), "python")), {})
+    assert Path("out/scene.json").exists()
+
+
 def test_the_python_in_the_manual_runs(users_files, capfd):
     exec("".join(examples(API, "python")), {})
     assert "missing.jpg: no such file or directory" in capfd.readouterr().out
