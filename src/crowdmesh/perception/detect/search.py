@@ -14,7 +14,8 @@ from crowdmesh.perception.detect.tiles import HeightTrend, expected_people, fit_
 from crowdmesh.perception.detect.views import DOUBTS_OF_A_CROWD, Detector, Viewer
 from crowdmesh.photo import Photo
 
-_FIRST_LOOK_PIXELS = 400_000
+_FIRST_LOOK_PIXELS = 300_000, 400_000
+"""A small photo is enlarged a little at first, and more only if its people prove small."""
 _LARGE_PIXELS = 4_000_000
 _MIN_HEIGHT_PX = 16
 _CREDIBLE_HEIGHT_PX = 28
@@ -67,7 +68,7 @@ def find_people(
 def _scales(pixels: int) -> list[float]:
     """The detector's pixels per pixel of the photo, about doubling. Only small photos can afford much enlarging."""
     finest = 2.0 if pixels <= _LARGE_PIXELS else 1.25
-    first = min(math.sqrt(_FIRST_LOOK_PIXELS / pixels), finest)
+    first = min(math.sqrt(np.clip(pixels * 4 / 3, *_FIRST_LOOK_PIXELS) / pixels), finest)
     steps = round(math.log2(finest / first))
     return [float(scale) for scale in np.geomspace(first, finest, steps + 1)]
 
