@@ -253,6 +253,13 @@ def test_ctrl_c_is_one_line_and_keeps_what_is_finished(command, monkeypatch, see
     assert (ran.status, list(files_under("out"))) == (130, ["a/scene.json"])
 
 
+def test_a_focal_length_that_suits_only_some_photos_does_not_stop_the_rest(command):
+    write_photo("in/b.jpg")
+    Image.new("RGB", (3000, 2000)).save("in/a.jpg")
+    command(f"{QUICK} in --focal 400").refused("a.jpg", "too short")
+    assert Path("out/b/scene.json").exists()
+
+
 def test_force_never_deletes_an_edited_output_that_it_does_not_write(command):
     write_photo("a.jpg")
     command(f"{QUICK},csv a.jpg").succeeded()

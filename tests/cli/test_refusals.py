@@ -17,7 +17,7 @@ REFUSALS = {
     "reconstruct a.jpg b.jpg --weights junk.jpg": "cannot be read as weights",
     "reconstruct a.jpg --focal 300 --fov 60": "focal and fov",
     "reconstruct a.jpg --focal nan": "focal",
-    "reconstruct a.jpg b.jpg --focal 24": "focal",
+    "reconstruct a.jpg --focal 24": "focal",
     "reconstruct a.jpg --fov 200": "fov",
     "reconstruct a.jpg --focal wide": "--focal",
     "reconstruct a.jpg --ground sky": "--ground",

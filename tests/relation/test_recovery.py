@@ -89,7 +89,9 @@ def test_missing_keypoints_are_ignored_and_raise_the_doubt():
     found = recover_bodies(busts, CAMERA)
     scrambled = recover_bodies(replace(busts, keypoints=SEEN.keypoints * (confidence > 0)[..., None]), CAMERA)
     np.testing.assert_allclose(scrambled.bodies.pose, found.bodies.pose)
-    assert np.median(found.cues.sole_std) > 3 * np.median(recover_bodies(SEEN, CAMERA).cues.sole_std)
+    growth = found.cues.sole_std / recover_bodies(SEEN, CAMERA).cues.sole_std
+    assert growth.min() > 1
+    assert np.median(growth) > 2
 
 
 @pytest.mark.parametrize("count", [0, 1, 2, 18])
