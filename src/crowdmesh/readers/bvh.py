@@ -6,9 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from crowdmesh.arrays import Floats
-from crowdmesh.errors import InputError
 from crowdmesh.geometry.rotations import rotate, rotation_matrix
-from crowdmesh.limits import MAX_SIDE_FILE_BYTES
+from crowdmesh.readers.documents import reading
 
 
 @dataclass(frozen=True)
@@ -23,17 +22,13 @@ class Clip:
 
 
 def read_bvh(path: Path) -> Clip:
-    if path.stat().st_size > MAX_SIDE_FILE_BYTES:
-        raise InputError(path, f"is larger than the limit of {MAX_SIDE_FILE_BYTES:,} bytes")
-    hierarchy, _, motion = path.read_text(encoding="utf-8-sig", errors="replace").partition("MOTION")
-    try:
+    with reading(path, "BVH", IndexError, StopIteration):
+        hierarchy, _, motion = path.read_text(encoding="utf-8-sig", errors="replace").partition("MOTION")
         _, frame_count, _, _, seconds, *values = motion.split()
         frames = np.array(values, dtype=float).reshape(int(frame_count), -1)
         if not np.isfinite(frames).all() or not float(seconds) > 0:
             raise ValueError("a value is not a finite number, or the frame time is not positive")
         return Clip(*_animate(hierarchy.split(), frames), float(seconds))
-    except (ValueError, IndexError, StopIteration) as error:
-        raise InputError(path, f"is not a whole BVH file ({error or 'it ends early'})") from error
 
 
 def _animate(words: list[str], frames: Floats) -> tuple[dict[str, Floats], dict[str, Floats]]:
