@@ -152,8 +152,6 @@ def test_finding_a_photos_record(read):
     for photo in ("a.jpg", "b.webp"):
         with pytest.raises(InputError, match="could be"):
             index.find(photo)
-    with pytest.raises(InputError, match=r"640×480 pixels, but a\.jpg is 320×240"):
-        RecordIndex(read(coco())).find("a.jpg", (320, 240))
 
 
 @pytest.mark.parametrize(("name", "stem"), [("../../up.jpg", "up"), ("...jpg", "image"), ("/", "image")])

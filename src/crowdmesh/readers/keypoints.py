@@ -70,11 +70,8 @@ class RecordIndex:
         for record in records:
             self._by_stem[_plain_stem(record.stem)].append(record)
 
-    def find(self, photo: str | Path, size: tuple[int, int] | None = None) -> ImageRecord | None:
-        """The record with the photo's stem, or None. Folders, then the exact name, decide among several.
-
-        `size`, the photo's width and height, must be the record's if it has one.
-        """
+    def find(self, photo: str | Path) -> ImageRecord | None:
+        """The record with the photo's stem, or None. Folders, then the exact name, decide among several."""
         path = portable(photo)
 
         def likeness(record: ImageRecord) -> tuple[int, bool, bool]:
@@ -87,11 +84,6 @@ class RecordIndex:
         best = ranked[0]
         if len(ranked) > 1 and likeness(ranked[1]) == likeness(best):
             raise InputError(best.source, f"{photo} could be {_listed_path(best)} or {_listed_path(ranked[1])}")
-        if size and best.size and size != best.size:
-            raise InputError(
-                best.source,
-                f"the keypoints are for {best.size[0]}×{best.size[1]} pixels, but {photo} is {size[0]}×{size[1]}",
-            )
         return best
 
 
