@@ -10,7 +10,7 @@ from unittest.mock import patch
 import numpy as np
 
 from crowdmesh.body.model import mannequin
-from crowdmesh.body.skeleton import KEYPOINTS
+from crowdmesh.body.skeleton import ON_LEGS
 from crowdmesh.perception.keypoints import merging, observe
 from crowdmesh.perception.keypoints.skeletons import similarity
 from crowdmesh.photo import open_photo
@@ -20,7 +20,6 @@ from crowdmesh.simulation.repertoire import Repertoire
 from crowdmesh.training.rehearsal import painted_crowd
 
 PICTURES = 150
-ON_LEGS = np.arange(len(KEYPOINTS)) >= KEYPOINTS.index("left_knee")
 
 
 def samples(crowd, rng):

@@ -37,6 +37,7 @@ _SIDED_PARTS = ("eye", "ear", "shoulder", "elbow", "wrist", "hip", "knee", "ankl
 KEYPOINTS = ("nose", *(f"{side}_{part}" for part in _SIDED_PARTS for side in SIDES))
 """The 21 points that are looked for in a photo: COCO's 17, then heels and toes."""
 COCO_KEYPOINTS = KEYPOINTS[:17]
+ON_LEGS = np.array([name.endswith(("knee", "ankle", "heel", "toe")) for name in KEYPOINTS])
 MIRRORED_KEYPOINTS = np.array([0, *(((np.arange(len(KEYPOINTS) - 1)) ^ 1) + 1)])
 """For each keypoint, the index of its twin on the other side."""
 KEYPOINT_SIGMAS = np.array(

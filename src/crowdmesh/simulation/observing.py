@@ -5,7 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from crowdmesh.arrays import Bools, Floats, Ints, unit
-from crowdmesh.body.skeleton import COCO_KEYPOINTS, KEYPOINT_SIGMAS, KEYPOINTS, MIRRORED_KEYPOINTS, keypoint_pair
+from crowdmesh.body.skeleton import (
+    COCO_KEYPOINTS,
+    KEYPOINT_SIGMAS,
+    KEYPOINTS,
+    MIRRORED_KEYPOINTS,
+    ON_LEGS,
+    keypoint_pair,
+)
 from crowdmesh.geometry.boxes import box_around
 from crowdmesh.geometry.camera import Camera, perspective
 from crowdmesh.scene.records import Observations, Rows
@@ -14,7 +21,6 @@ from crowdmesh.simulation.crowds import LARGEST_CROWD, Crowds
 PLANE_CAMERA = Camera(0, 0, 1.0, 1.0, 0.0, 0.0)
 """Its pixels are points of the plane z = 1, so that it serves all crowds at once."""
 
-_LEGS = np.array([name.endswith(("knee", "ankle", "heel", "toe")) for name in KEYPOINTS])
 _ARMS = np.array([name.endswith(("elbow", "wrist")) for name in KEYPOINTS])
 _PART = (np.arange(len(KEYPOINTS)) + 1) // 2
 _SIDE = np.where(np.arange(len(KEYPOINTS)) % 2, 1, -1) * (_PART > 0)
@@ -125,10 +131,10 @@ def observe_crowds(crowds: Crowds, sightings: Sightings, rng: np.random.Generato
     doubt *= np.where(sightings.hidden, 3.5, 1) * np.where(turned_away, 1.6, 1) * np.where(labelled, 0.7, 1)
     spread = np.hypot(0.12 * KEYPOINT_SIGMAS * sightings.stature[:, None], 0.8 / crowds.focal_px[:, None]) * doubt
     keypoints += rng.normal(size=(*shape, 2)) * spread[..., None]
-    stray = ~labelled & (rng.random(shape) < np.where(_LEGS | _ARMS, 0.012, 0.002) * doubt)
+    stray = ~labelled & (rng.random(shape) < np.where(ON_LEGS | _ARMS, 0.012, 0.002) * doubt)
     keypoints += stray[..., None] * rng.normal(0, 0.1, (*shape, 2)) * sightings.stature[:, None, None]
     swapped = (
-        (rng.random((count, 1)) < 0.05) & _LEGS
+        (rng.random((count, 1)) < 0.05) & ON_LEGS
         | (rng.random((count, 1)) < 0.01) & _ARMS
         | (rng.random((count, 1)) < 0.008)
     )

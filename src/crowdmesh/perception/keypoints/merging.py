@@ -5,11 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from crowdmesh.arrays import Floats
-from crowdmesh.body.skeleton import KEYPOINT_SIGMAS, KEYPOINTS
+from crowdmesh.body.skeleton import KEYPOINT_SIGMAS, ON_LEGS
 from crowdmesh.perception.keypoints.blazepose import Reading, sigmoid
 from crowdmesh.perception.keypoints.skeletons import Skeleton, similarity
 
-_ON_LEGS = np.arange(len(KEYPOINTS)) >= KEYPOINTS.index("left_knee")
 _EVIDENCE_WEIGHTS = np.array([4.9, 1.2, 1.3, 2.2, -2.8, 1.3, -2.6])
 """Fitted on painted crowds by `scripts/calibrate_keypoints.py`."""
 
@@ -39,9 +38,9 @@ def evidence(readings: Sequence[Reading], trust: Floats, keypoints: Floats, box:
     columns = np.broadcast_arrays(
         heights * similarity(np.array([reading.keypoints for reading in readings]), keypoints, box),
         similarity(np.array([reading.regressed for reading in readings]), keypoints, box),
-        _ON_LEGS * heights[:, _ON_LEGS].mean(axis=1, keepdims=True),
-        _ON_LEGS * np.array([reading.visibility for reading in readings]),
-        _ON_LEGS,
+        ON_LEGS * heights[:, ON_LEGS].mean(axis=1, keepdims=True),
+        ON_LEGS * np.array([reading.visibility for reading in readings]),
+        ON_LEGS,
         np.log(KEYPOINT_SIGMAS / 0.07),
         1.0,
     )
