@@ -25,12 +25,12 @@ OUTPUT_FILES = {
 DEFAULT_OUTPUTS = ("scene", "glb", "overlay", "plan", "viewer", "csv")
 
 
-def check_outputs(outputs: Iterable[str]) -> tuple[str, ...]:
+def check_outputs(outputs: Iterable[str], table: Mapping[str, str] = OUTPUT_FILES) -> tuple[str, ...]:
     """The named outputs, each once, in the table's order."""
     names = set(outputs)
-    if unknown := sorted(names - OUTPUT_FILES.keys()):
-        raise InputError("outputs", f"{unknown[0]!r} is not one of {', '.join(OUTPUT_FILES)}")
-    return tuple(name for name in OUTPUT_FILES if name in names)
+    if unknown := sorted(names - table.keys()):
+        raise InputError("outputs", f"{unknown[0]!r} is not one of {', '.join(table)}")
+    return tuple(name for name in table if name in names)
 
 
 def write_outputs(

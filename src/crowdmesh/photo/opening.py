@@ -15,15 +15,12 @@ from PIL.ExifTags import Base as Tag
 
 from crowdmesh.arrays import Pixels
 from crowdmesh.errors import InputError
+from crowdmesh.formats import PHOTO_FORMATS
 from crowdmesh.limits import MAX_PHOTO_BYTES, MAX_PIXELS
 from crowdmesh.photo.exif import camera_from_exif
 from crowdmesh.photo.pyramid import Level, MemoryLevel, Photo
 
 PhotoSource: TypeAlias = str | os.PathLike[str] | NDArray[Any] | Image.Image | Photo
-
-_FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF")
-PHOTO_SUFFIXES = frozenset(f".{name.lower()}" for name in (*_FORMATS, "jpg", "jpe", "jfif", "heic", "hif", "tif"))
-"""In lower case. They serve to find photos in a folder: the content of a file decides how it is read."""
 
 HUGE_PIXELS = 64_000_000
 """Above this, a file is read by region if its format allows."""
@@ -31,7 +28,7 @@ MAX_PIXELS_IN_MEMORY = 300_000_000
 MAX_PIXELS_PER_BYTE = 1000
 """Of a huge photo. No real one compresses so well."""
 
-_FORMATS_READ_BY_REGION = ("JPEG", "MPO", "PNG", "TIFF")
+PHOTO_FORMATS_READ_BY_REGION = ("JPEG", "MPO", "PNG", "TIFF")
 _pillow_settings = threading.Lock()
 
 _UPRIGHTING = {
@@ -84,7 +81,7 @@ def _open_file(path: Path) -> Photo:
     if size > MAX_PHOTO_BYTES:
         raise InputError(path, f"the file is larger than the limit of {MAX_PHOTO_BYTES // 2**30} GiB")
     with _read_header(path) as image:
-        pixels, by_region = image.width * image.height, image.format in _FORMATS_READ_BY_REGION
+        pixels, by_region = image.width * image.height, image.format in PHOTO_FORMATS_READ_BY_REGION
         limit = MAX_PIXELS if by_region else MAX_PIXELS_IN_MEMORY
         if pixels > limit:
             raise InputError(path, f"{image.width} × {image.height} is more than the limit of {limit:,} pixels")
@@ -110,7 +107,7 @@ def _read_header(path: Path) -> Image.Image:
     with _pillow_settings, warnings.catch_warnings(action="ignore"):
         limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
         try:
-            return Image.open(path, formats=_FORMATS)
+            return Image.open(path, formats=PHOTO_FORMATS)
         finally:
             Image.MAX_IMAGE_PIXELS = limit
 

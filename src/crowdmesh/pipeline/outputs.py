@@ -17,13 +17,11 @@ def choose_outputs(outputs: str | Iterable[str] | None, body: Location | None = 
     """Each once, in the order of `FILES`. A string lists them with commas. An SMPL file as `body` adds `smpl`."""
     outputs = export.DEFAULT_OUTPUTS if outputs is None else outputs
     names = {name.strip() for name in (outputs.split(",") if isinstance(outputs, str) else outputs)}
-    if unknown := sorted(names - FILES.keys()):
-        raise InputError("outputs", f"{unknown[0]!r} is not one of {', '.join(FILES)}")
     if body is not None:
         names.add("smpl")
     elif "smpl" in names:
         raise InputError("outputs", "smpl needs your SMPL model, given as body")
-    return tuple(name for name in FILES if name in names)
+    return export.check_outputs(names, FILES)
 
 
 def encode_outputs(scene: Scene, outputs: Sequence[str], body: Location | None = None) -> dict[str, bytes]:

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from crowdmesh.errors import InputError
+from crowdmesh.formats import PHOTO_SUFFIXES
 from crowdmesh.pipeline.settings import Settings
 from crowdmesh.readers.names import portable
 
@@ -101,7 +102,6 @@ def _record_name(record: ImageRecord) -> PurePosixPath:
 
 
 def _photos_at(path: Path) -> Iterator[Source]:
-    from crowdmesh.photo import PHOTO_SUFFIXES
     from crowdmesh.pipeline.outputs import DEMO_PHOTO
     from crowdmesh.pipeline.shelf import is_output
 

@@ -10,6 +10,7 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from crowdmesh.errors import InputError
+from crowdmesh.formats import PHOTO_SUFFIXES
 from crowdmesh.limits import MAX_PIXELS
 from crowdmesh.readers.documents import read_json, require_people, typed
 from crowdmesh.readers.keypoint_layouts import COCO_LAYOUTS, OPENPOSE_LAYOUTS, keypoint_columns
@@ -19,7 +20,6 @@ from crowdmesh.scene.records import Observations
 
 _PERSON_NAMES = {"person", "people", "human", "pedestrian"}
 _LEAST_HUMAN_KEYPOINTS = 12
-_PHOTO_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".heic", ".avif"}
 
 
 @dataclass(frozen=True)
@@ -167,7 +167,7 @@ def _images(coco: _Coco, path: Path) -> dict[str, _Image]:
     """A file with no list of images has those that its people are in. AlphaPose's ids are file names."""
     if not coco.images:
         ids = dict.fromkeys(str(entry.image_id) for entry in coco.annotations)
-        return {key: _Image(key, key if portable(key).suffix.lower() in _PHOTO_SUFFIXES else None) for key in ids}
+        return {key: _Image(key, key if portable(key).suffix.lower() in PHOTO_SUFFIXES else None) for key in ids}
     images: dict[str, _Image] = {}
     for index, image in enumerate(coco.images):
         if images.setdefault(str(image.id), image) != image:
