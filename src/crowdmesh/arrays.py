@@ -28,3 +28,7 @@ def unit(vectors: Array) -> Array:
     """Vectors (..., D) scaled to length 1. Zero stays zero."""
     xp = namespace(vectors)
     return vectors / xp.sqrt(xp.sum(vectors * vectors, axis=-1, keepdims=True) + 1e-24)
+
+
+def sigmoid(logits: Array) -> Array:
+    return 1 / (1 + namespace(logits).exp(-logits.clip(-30, 30)))

@@ -105,6 +105,17 @@ def test_legs_that_are_cut_off_are_not_believed(by_the_frame):
         assert not seen.confidence[seen.keypoints[..., 1] > waist].any()
 
 
+def test_a_body_is_not_squeezed_into_a_bust():
+    bodies = standing([(0, 2.6, 0)], CAMERA, GROUND).bodies
+    picture, pixels = paint_crowd(bodies, GROUND, CAMERA, np.random.default_rng(1)), CAMERA.project(bodies.keypoints())
+    shoulders, hips = (pixels[0, keypoint_pair(part), 1].mean() for part in ("shoulder", "hip"))
+    chest = int(shoulders + 0.3 * (hips - shoulders))
+    across = np.flatnonzero((picture.person[:chest] == 0).any(axis=0))
+    seen = look(picture.pixels[:chest], [across[0], picture.boxes[0, 1], across[-1], chest])
+    assert similarity(seen.keypoints[0], pixels[0], picture.boxes[0])[:7].mean() > 0.75
+    assert seen.keypoints[0, keypoint_pair("hip"), 1].mean() == pytest.approx(hips, abs=0.3 * (hips - shoulders))
+
+
 @pytest.mark.parametrize("shift", [(0, 0, 0, 0), (-40, -30, 20, 30)])
 def test_two_boxes_never_share_a_skeleton(shift):
     picture, _, pixels = crowd()

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from crowdmesh.arrays import Floats
+from crowdmesh.arrays import Floats, sigmoid
 from crowdmesh.body.skeleton import MIRRORED_KEYPOINTS, keypoint_pair
 from crowdmesh.errors import InputError
 from crowdmesh.perception.keypoints.crops import CROP_PX, Crop, cut, mask_over_box
@@ -87,11 +87,6 @@ class BlazePose:
 @functools.cache
 def load_blazepose(path: Path) -> BlazePose:
     return BlazePose(path)
-
-
-def sigmoid(logits: Floats) -> Floats:
-    chances: Floats = 1 / (1 + np.exp(-logits.clip(-30, 30)))
-    return chances
 
 
 def _with_coco_ears(points: Floats) -> Floats:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from crowdmesh.arrays import Floats
+from crowdmesh.arrays import Floats, sigmoid
 from crowdmesh.body.skeleton import KEYPOINT_SIGMAS, ON_LEGS
-from crowdmesh.perception.keypoints.blazepose import Reading, sigmoid
+from crowdmesh.perception.keypoints.blazepose import Reading
 from crowdmesh.perception.keypoints.skeletons import Skeleton, similarity
 
-_EVIDENCE_WEIGHTS = np.array([4.9, 1.2, 1.3, 2.2, -2.8, 1.3, -2.6])
+_EVIDENCE_WEIGHTS = np.array([5.1, 1.1, 2.3, 1.6, -3.3, 1.4, -2.7])
 """Fitted on painted crowds by `scripts/calibrate_keypoints.py`."""
 
 
