@@ -12,7 +12,7 @@ from crowdmesh.placement import Known
 from crowdmesh.placement.figures import Figures, Sightlines, footing
 from crowdmesh.placement.mixture import Beliefs
 from crowdmesh.placement.objective import Objective
-from crowdmesh.placement.priors import UNKNOWNS, Priors
+from crowdmesh.placement.priors import LOG_REACH, UNKNOWNS, Priors
 
 DOUBTED = replace(CAMERA, source="assumed", focal_log_std=0.5)
 
@@ -53,7 +53,8 @@ def test_a_large_crowd_is_placed_from_a_sample():
     assert np.median(scene.errors(scene.place())) < 0.02
 
 
-def test_the_gradient_is_that_of_the_cost():
+@pytest.mark.parametrize("raked", [False, True])
+def test_the_gradient_is_that_of_the_cost(raked):
     spots, heights = scattered(6)
     scene = stage([*spots, (0, 9, 0.6)], [*heights, 1.2], noise=1)
     points, sole = scene.bodies.keypoints() / 1.7, footing(scene.bodies.outline(), scene.cues.up) / 1.7
@@ -63,8 +64,10 @@ def test_the_gradient_is_that_of_the_cost():
     )
     beliefs = Beliefs.of(figures, Known({0: 1.8}).heights_of(7))
     objective = Objective(Sightlines.of(figures, 0.8), beliefs, scene.cues.up_std, CAMERA.fx, ())
-    priors = Priors.of(DOUBTED, Known())[:1].with_platforms()
+    priors = Priors.of(DOUBTED, Known())
+    priors = priors[priors.raked == raked][:1].with_platforms()
     at, nudges = priors.mean + 0.3 * priors.std, 1e-7 * np.eye(UNKNOWNS)
+    at[:, LOG_REACH] = np.log(8) if raked else at[:, LOG_REACH]
     ahead, behind = (objective.cost(at + sign * nudges, priors[np.zeros(UNKNOWNS, int)]) for sign in (1, -1))
     assert objective.quadratic(at, priors).gradient[0] == pytest.approx((ahead - behind) / 2e-7, rel=1e-3, abs=1e-3)
 

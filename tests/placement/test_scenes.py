@@ -120,6 +120,26 @@ def test_stands_are_not_taken_for_a_floor_seen_from_above():
     assert supports(placed) == ["ground"] * 9 + ["raised"] * 63
 
 
+def test_stands_behind_a_court_leave_the_court_level():
+    court, heights = scattered(8, 6, 14)
+    seats = [(0.9 * column, 18 + 0.8 * row, 0.4 * row) for row in range(1, 9) for column in range(-3, 3)]
+    scene = stage(court + seats, np.resize(heights, 56), activities=["stand"] * 8 + ["sit"] * 48, pitch=0)
+    placed = scene.place()
+    assert scene.tilt_error(placed) < 1.5
+    assert placed.ground.offset == pytest.approx(1.5, abs=0.15)
+    assert supports(placed)[:8] == ["ground"] * 8
+    assert set(supports(placed)[14:]) == {"raised"}
+    assert placed.ground.elevation(placed.places.position[-6:]) == pytest.approx(3.2, abs=0.3)
+    assert placed.bodies.height.min() > 1.55
+
+
+def test_a_pair_through_a_long_lens_stays_side_by_side():
+    scene = stage([(-0.3, 30), (0.3, 30)], [1.64, 1.8], camera=Camera.centred(1600, 1200, 15_000), pitch=1)
+    hidden = replace(scene, observations=replace(scene.observations, outlined=np.zeros(2, bool)))
+    depth = hidden.with_cues(slice(None), sole_std=0.3).place().bodies.pelvis[:, 2]
+    assert abs(depth[0] - depth[1]) < 2, "their sizes alone would put them 2.8 m apart"
+
+
 def test_a_few_people_on_stairs_need_the_photos_lines_to_show_it():
     scene = steps(4, 3, 5, "stand")
     placed = scene.place(scene_cues=[lambda view: bounded((view.up - scene.ground.normal) / np.radians(2), 8)])

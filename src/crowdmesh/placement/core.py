@@ -11,6 +11,7 @@ from crowdmesh.arrays import Floats
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.geometry.planes import Ground, up_from_tilt
 from crowdmesh.placement.arrangement import arrange
+from crowdmesh.placement.companions import in_company
 from crowdmesh.placement.figures import Figures, Look, Sightlines, dot
 from crowdmesh.placement.mixture import Beliefs
 from crowdmesh.placement.objective import Objective
@@ -20,13 +21,15 @@ from crowdmesh.placement.posterior import (
     ON_RAISED,
     UNSEEN,
     Sizes,
+    level_doubt,
     sizes_from_priors,
     sizes_on_ground,
 )
 from crowdmesh.placement.priors import LOG_CAMERA_HEIGHT, LOG_FOCAL, PITCH, ROLL, Known, Priors
 from crowdmesh.placement.scene_cues import SceneCue
-from crowdmesh.placement.solver import find_modes
+from crowdmesh.placement.solver import Modes, find_modes
 from crowdmesh.scene.reconstruction import Places
+from crowdmesh.scene.records import GroundCues
 
 AnyBodies = TypeVar("AnyBodies")
 
@@ -34,6 +37,8 @@ AnyBodies = TypeVar("AnyBodies")
 _LEARNED_STD, _LEARNED_SHIFT = 0.9, 1.0
 _LOWEST_ROW, _SUNK_METRES = 0.25, 0.6
 _HUMAN_HEIGHTS = 0.45, 2.3
+_UNEVEN_SHARE = 0.25
+_LEAST_LEVEL_STD, _LEAST_UP_STD = 0.06, math.radians(1)
 
 
 @dataclass(frozen=True)
@@ -49,12 +54,23 @@ class Solution:
     camera: Camera
     ground: Ground | None
     stepped: bool
-    """People are on stands or stairs, and `ground` is level with the lowest of them."""
+    """People are on stands or stairs, and `ground` is the floor before them or level with the lowest."""
     pitch_std: float
     sizes: Sizes
     sightlines: Sightlines
     look: Look
     """The figures through `camera`."""
+    objective: Objective
+    modes: Modes
+
+    def ground_cues(self) -> GroundCues:
+        """Only for a solution that has a ground. On several levels, nobody's level is told."""
+        assert self.ground
+        same = np.ones(len(self.sizes))
+        uneven = self.stepped or np.mean(self.sizes.support == ON_RAISED) > _UNEVEN_SHARE
+        level_std = np.inf * same if uneven else np.hypot(level_doubt(self.objective, self.modes), _LEAST_LEVEL_STD)
+        up_std = math.hypot(self.pitch_std, _LEAST_UP_STD)
+        return GroundCues(same[:, None] * self.ground.normal, up_std * same, self.ground.offset * same, level_std)
 
 
 def solve(
@@ -66,27 +82,34 @@ def solve(
     scene_cues: Sequence[SceneCue],
     known: Known,
     straightening: float,
+    modes: Modes | None = None,
 ) -> Solution:
-    """`camera` holds the prior of the lens; the figures lie on their pixels through `fitted_camera`."""
+    """`camera` holds the prior of the lens; the figures lie on their pixels through `fitted_camera`.
+
+    With the `modes` of an earlier solution, the lens and the ground stay, and only the people are sized again.
+    """
     sightlines = Sightlines.of(figures, straightening * use_ground)
     beliefs = Beliefs.of(figures, known.heights_of(len(figures)))
     objective = Objective(sightlines, beliefs, figures.cues.up_std, fitted_camera.fx, scene_cues)
     evidence = objective if use_ground else objective.among(np.arange(0))
-    modes = find_modes(evidence, Priors.of(camera, known))
+    modes = modes or find_modes(evidence, Priors.of(camera, known))
     best = modes.unknowns[0]
     if camera.focal_log_std > 0:
         camera = _with_lens(camera, math.exp(best[LOG_FOCAL]), modes.std(LOG_FOCAL))
     look = objective.look(best)
     if not use_ground or not (len(figures) or scene_cues):
-        return Solution(camera, None, False, modes.std(PITCH), sizes_from_priors(objective, modes), sightlines, look)
+        sizes = sizes_from_priors(objective, modes)
+        return Solution(camera, None, False, modes.std(PITCH), sizes, sightlines, look, objective, modes)
 
     sizes, stepped = sizes_on_ground(objective, modes), bool(len(figures) and modes.priors.raked[0])
     up, camera_height = up_from_tilt(best[PITCH], best[ROLL]), math.exp(best[LOG_CAMERA_HEIGHT])
     if stepped:
         below = -(look.sole @ up) * sizes.sole_range / np.linalg.norm(look.sole, axis=1)
-        camera_height = float(np.quantile(below, 0.98, method="higher"))
-        sizes = replace(sizes, support=np.where(camera_height - below < _LOWEST_ROW, ON_GROUND, ON_RAISED))
-    return Solution(camera, Ground(up, camera_height), stepped, modes.std(PITCH), sizes, sightlines, look)
+        camera_height = min(camera_height, float(np.quantile(below, 0.98, method="higher")))
+        level = np.where(camera_height - below < _LOWEST_ROW, ON_GROUND, ON_RAISED)
+        sizes = replace(sizes, support=np.where(sizes.support == IN_AIR, IN_AIR, level))
+    ground = Ground(up, camera_height)
+    return Solution(camera, ground, stepped, modes.std(PITCH), sizes, sightlines, look, objective, modes)
 
 
 def _with_lens(prior: Camera, focal_px: float, log_std: float) -> Camera:
@@ -102,6 +125,8 @@ def settle(figures: Figures, solution: Solution) -> tuple[Floats, Floats, Places
     A body may look larger or smaller than it was fitted within its slack, to be nearer its likeliest height.
     """
     sizes, ground = solution.sizes, solution.ground
+    if ground is not None:
+        sizes = in_company(figures, sizes)
     scale = sizes.sole_range / np.linalg.norm(figures.sole, axis=1)
     support, height = sizes.support, sizes.height
     if ground is not None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from crowdmesh.placement.figures import Figures, dot, footing, seat
 from crowdmesh.placement.legs import read_legs
 from crowdmesh.placement.priors import Known
 from crowdmesh.placement.scene_cues import SceneCue
-from crowdmesh.scene.records import Bodies, BodyCues, Observations
+from crowdmesh.scene.records import Bodies, BodyCues, LookAgain, Observations
 
 _TRUNK = [keypoint_pair("hip"), keypoint_pair("shoulder")]
 _STRAIGHTENING = 0.8
@@ -24,7 +25,7 @@ _SLACK_SHARE, _SLACK_PX, _SLACK_UNSURE = 0.012, 0.6, 0.007
 # A squeezed body's growth: at most, in pixels at its keypoints, and the doubt about it as a multiple.
 _SQUEEZE, _SQUEEZE_PX, _SQUEEZE_SPREAD = 0.12, 1.5, 1.5
 # The error of a box's edge in standing heights and in pixels, and the share of doubt about size that outlasts it.
-_EDGE_STD, _EDGE_STD_PX, _POSTURE_SHARE = 0.015, 1.0, 0.5
+_EDGE_STD, _EDGE_STD_PX, _POSTURE_SHARE = 0.01, 0.7, 0.5
 # Doubt about size up to this comes from pose and proportions, beyond it from keypoints that are worth little.
 _SIZE_STD_OF_POSE, _MOST_SLACK = 0.12, 0.2
 _CHILD_HEIGHTS = 1.35, 1.55
@@ -40,23 +41,26 @@ def place_bodies(
     scene_cues: Sequence[SceneCue] = (),
     known: Known | None = None,
     fitted_camera: Camera | None = None,
+    look_again: LookAgain | None = None,
 ) -> Placed[Bodies]:
     """Give bodies their true size and place, and find the ground and the lens.
 
     The bodies lie on their pixels at any height through `fitted_camera`, which is `camera` unless given. If
     `camera.focal_log_std` is above zero, its focal length is the mean of a prior, and the result has a new one.
+    Once the ground and the lens are found, `look_again` may give better bodies that lie on their pixels through it.
     """
     fitted_camera = fitted_camera or camera
     figures = _figures(bodies, cues, observations, fitted_camera)
-    solution = solve(
-        figures,
-        camera,
-        fitted_camera,
-        use_ground=use_ground,
-        scene_cues=scene_cues,
-        known=known or Known(),
-        straightening=_STRAIGHTENING,
+    solved = partial(
+        solve, use_ground=use_ground, scene_cues=scene_cues, known=known or Known(), straightening=_STRAIGHTENING
     )
+    solution = solved(figures, camera, fitted_camera)
+    if look_again and solution.ground and len(bodies):
+        fitted_camera = solution.camera
+        bodies, told = look_again(fitted_camera, solution.ground_cues())
+        # The new doubts and odds have the ground in them, which must not count twice.
+        figures = _figures(bodies, replace(cues, up=told.up), observations, fitted_camera)
+        solution = solved(figures, camera, fitted_camera, modes=solution.modes)
     bodies, figures = _adapted(bodies, figures, solution, solution.camera.fx / fitted_camera.fx)
     height, pelvis, places = settle(figures, solution)
     return Placed(solution.camera, solution.ground, replace(bodies, height=height, pelvis=pelvis), places)

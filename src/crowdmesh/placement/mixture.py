@@ -14,14 +14,16 @@ import numpy as np
 
 from crowdmesh.arrays import Bools, Floats
 from crowdmesh.placement.figures import Figures, dot
-from crowdmesh.placement.priors import LEVELS, LOG_CAMERA_HEIGHT, Priors
+from crowdmesh.placement.priors import LEVELS, Priors
 from crowdmesh.scene.records import Rows
 
+ADULT_LOG_STD = 0.056
+"""Of the heights of women and men together."""
 _AGES = (
     # standing height in shoes (m), spread of its logarithm, share among adults or among children,
     # how child-like the proportions are, factor on the doubt about size
-    (1.72, 0.05, 0.85, 0, 1),
-    (1.72, 0.06, 0.15, 0, 2.5),  # Without this row, adults who were measured badly would pass for children.
+    (1.72, ADULT_LOG_STD, 0.85, 0, 1),
+    (1.72, 0.066, 0.15, 0, 2.5),  # Without this row, adults who were measured badly would pass for children.
     (1.42, 0.07, 0.38, 0.7, 1),
     (1.18, 0.09, 0.42, 1, 1),
     (0.92, 0.13, 0.2, 1, 1),
@@ -47,7 +49,7 @@ KIND, _STANCE_SHARE, _ELEVATION, _ELEVATION_STD, _SOLE_FACTOR = np.array(_STANCE
 ON_PLATFORM = np.flatnonzero(KIND == PLATFORM)
 # No ground is flat: unevenness in standing heights, nearby and for each unit of distance.
 _ROUGHNESS, _ROUGHNESS_GROWTH = 0.008, 0.001
-_UNEXPLAINED_SOLE, _GUESSED_LEGS_STD = 0.25, 0.1
+_UNEXPLAINED_SOLE, _GUESSED_LEGS_STD = 0.25, 0.04
 _CONTACT_RANGE = 0.1, 0.99
 
 # Kinds of scene: how common each is, then its share of children, or of people on the ground, a platform and neither.
@@ -154,12 +156,12 @@ class States:
         return -np.log(inverse), variance - covariance**2 / self.variance
 
 
-def weigh_states(beliefs: Beliefs, drop: Floats, unknowns: Floats, priors: Priors) -> States:
-    """For the drops (S, N) under candidates (S, UNKNOWNS), each with its own row of `priors`."""
-    clearance = np.exp(unknowns[:, LOG_CAMERA_HEIGHT, None]) - _ELEVATION
-    clearance[:, ON_PLATFORM] -= unknowns[:, LEVELS]
+def weigh_states(beliefs: Beliefs, drop: Floats, clearance: Floats, unknowns: Floats, priors: Priors) -> States:
+    """For drops and clearances (S, N) under candidates (S, UNKNOWNS), each with its own row of `priors`."""
+    elevation = np.tile(_ELEVATION, (len(unknowns), 1))
+    elevation[:, ON_PLATFORM] += unknowns[:, LEVELS]
     mean, height_variance = np.exp(beliefs.size_bias - beliefs.log_height)[:, None], beliefs.height_variance[:, None]
-    expected = clearance[:, None, :, None] * mean
+    expected = (clearance[..., None] - elevation[:, None])[..., None] * mean
     lever = (beliefs.lever * np.exp(beliefs.size_bias))[:, None]
     by_size, size_variance = expected - lever, beliefs.size_variance[:, None]
     variance = expected**2 * height_variance + by_size**2 * size_variance

@@ -17,6 +17,7 @@ from crowdmesh.placement.priors import (
     LEVELS,
     LOG_CAMERA_HEIGHT,
     LOG_FOCAL,
+    LOG_REACH,
     LOG_STATURE,
     PITCH,
     RAKE,
@@ -32,10 +33,15 @@ _NUDGES = _STEP * np.eye(LEVELS.start + 1, UNKNOWNS, k=-1)
 # Errors within one photo are correlated, so a whole crowd is worth only so many independent people.
 _MOST_FEET, _MOST_UPS = 60, 6
 _LEAST_UP_STD = np.radians(2.5)
-_LEAN_FACTOR = 1.25
-_USUAL_TILT, _SLIGHT_TILT = np.radians([5, 0]), np.radians(15)
+_LEAN_FACTOR, _SIDEWAYS_FACTOR = 1.25, 0.5
+"""The photo shows a sideways lean, but only hints at one along the line of sight."""
+_USUAL_PITCH, _SLIGHT_PITCH = np.radians([5, 15])
 _UP_FREEDOM = 4
 _LEVEL_VIEW_DROP = 0.7
+_RANKED_AT_ONCE = 500
+"""Candidates times people: few enough that their states stay in the processor's cache."""
+_BEND = 0.05
+"""In standing heights: the width over which a level ground turns into a slope."""
 
 
 @dataclass(frozen=True)
@@ -50,10 +56,6 @@ class Quadratic(Rows):
     """(S, UNKNOWNS)"""
     curvature: Floats
     """(S, UNKNOWNS, UNKNOWNS)"""
-
-
-def support_normal(unknowns: Floats) -> Floats:
-    return up_from_tilt(unknowns[..., PITCH] + unknowns[..., RAKE], unknowns[..., ROLL])
 
 
 @dataclass(frozen=True)
@@ -76,26 +78,46 @@ class Objective:
         """(..., N): what each person's scale has beyond that of their state."""
         return unknowns[..., LOG_STATURE, None] * ~self.beliefs.measured
 
-    def drop(self, unknowns: Floats, look: Look) -> Floats:
-        return -dot(look.sole, support_normal(unknowns)[..., None, :]) * np.exp(self.log_stature(unknowns))
+    def footholds(self, unknowns: Floats, look: Look) -> tuple[Floats, Floats]:
+        """Each sole's drop below the camera in its own heights, and its ground's in metres, both (..., N).
+
+        Where a line of sight meets the slope and not the level part, both are taken along the slope.
+        """
+        sole = look.sole * np.exp(self.log_stature(unknowns))[..., None]
+        pitch, roll = unknowns[..., PITCH, None], unknowns[..., ROLL, None]
+        drop, ahead = (-dot(sole, up_from_tilt(pitch + turn, roll)) for turn in (0, np.pi / 2))
+        height, reach = np.exp(unknowns[..., LOG_CAMERA_HEIGHT, None]), np.exp(unknowns[..., LOG_REACH, None])
+        beyond = (height * ahead - reach * drop) / np.hypot(height, reach)
+        slope = np.tan(unknowns[..., RAKE, None]) * (1 + np.tanh(beyond / _BEND)) / 2
+        return drop + slope * ahead, height + slope * reach
+
+    def states(self, unknowns: Floats, look: Look, priors: Priors) -> States:
+        return weigh_states(self.beliefs, *self.footholds(unknowns, look), unknowns, priors)
 
     def cost(self, unknowns: Floats, priors: Priors) -> Floats:
         """(S,) for candidates (S, UNKNOWNS), each under its own row of `priors`."""
         look = self.look(unknowns)
-        drop = self.drop(unknowns, look)
-        feet = weigh_states(self.beliefs, drop, unknowns, priors).log_likelihood + self._log_jacobian(unknowns, drop)
+        drop, clearance = self.footholds(unknowns, look)
+        feet = self._log_jacobian(unknowns, drop)
+        at_once = max(_RANKED_AT_ONCE // max(len(self.beliefs), 1), 1)
+        for start in range(0, len(unknowns), at_once):
+            rows = slice(start, start + at_once)
+            feet[rows] += weigh_states(
+                self.beliefs, drop[rows], clearance[rows], unknowns[rows], priors[rows]
+            ).log_likelihood
         residuals = self._residuals(unknowns, look)
-        return _prior_cost(unknowns, priors) + 0.5 * dot(residuals, residuals) - self._worth(_MOST_FEET) * feet
+        cost: Floats = _prior_cost(unknowns, priors) + 0.5 * dot(residuals, residuals) - self._worth(_MOST_FEET) * feet
+        return cost
 
     def quadratic(self, unknowns: Floats, priors: Priors) -> Quadratic:
         nudged = unknowns[:, None] + _NUDGES
         look = self.look(nudged)
-        drops = self.drop(nudged, look)
-        drop, drop_slope = _with_slope(drops)
+        drops, clearances = self.footholds(nudged, look)
+        (drop, drop_slope), (clearance, clearance_slope) = _with_slope(drops), _with_slope(clearances)
         residuals, slope = _with_slope(self._residuals(nudged, look))
         log_jacobian, jacobian_slope = _with_slope(self._log_jacobian(nudged, drops)[..., None])
-        states = weigh_states(self.beliefs, drop, unknowns, priors)
-        feet_gradient, feet_curvature = _feet_derivatives(states, drop_slope, np.exp(unknowns[:, LOG_CAMERA_HEIGHT]))
+        states = weigh_states(self.beliefs, drop, clearance, unknowns, priors)
+        feet_gradient, feet_curvature = _feet_derivatives(states, drop_slope, clearance_slope)
 
         worth, precision = self._worth(_MOST_FEET), priors.std**-2
         cost = _prior_cost(unknowns, priors) + 0.5 * dot(residuals, residuals)
@@ -118,10 +140,10 @@ class Objective:
     def _residuals(self, unknowns: Floats, look: Look) -> Floats:
         """(..., M): people stand along gravity, under Student's t, and whatever the scene's cues say."""
         std = np.hypot(self.up_std, _LEAST_UP_STD)
-        tilt = unknowns[..., [PITCH, ROLL]]
-        tilt = tilt - unknowns[..., LEVEL_PULL, None] * _SLIGHT_TILT * np.tanh((tilt - _USUAL_TILT) / _SLIGHT_TILT)
-        up = up_from_tilt(tilt[..., 0], tilt[..., 1])
-        sideways = dot(look.ray @ cross_matrix(up), look.upward) / std
+        pitch = unknowns[..., PITCH]
+        pitch = pitch - unknowns[..., LEVEL_PULL] * _SLIGHT_PITCH * np.tanh((pitch - _USUAL_PITCH) / _SLIGHT_PITCH)
+        up = up_from_tilt(pitch, unknowns[..., ROLL])
+        sideways = dot(look.ray @ cross_matrix(up), look.upward) / (_SIDEWAYS_FACTOR * std)
         lean = (self.sightlines.lean(up, look.ray, look.upward) - unknowns[..., LEAN_BIAS, None]) / (_LEAN_FACTOR * std)
         squared = sideways**2 + lean**2 + 1e-12
         gain = np.sqrt(self._worth(_MOST_UPS) * (_UP_FREEDOM + 2) * np.log1p(squared / _UP_FREEDOM) / squared)
@@ -153,19 +175,21 @@ def _with_slope(nudged: Floats) -> tuple[Floats, Floats]:
     return nudged[:, 0], slope
 
 
-def _feet_derivatives(states: States, drop_slope: Floats, camera_height: Floats) -> tuple[Floats, Floats]:
+def _feet_derivatives(states: States, drop_slope: Floats, clearance_slope: Floats) -> tuple[Floats, Floats]:
     """The gradient of minus the log-likelihood, and its curvature with the states' probabilities held, as in EM."""
-    clearance_slope = np.zeros((len(camera_height), UNKNOWNS, states.pull.shape[2]))
-    clearance_slope[:, LOG_CAMERA_HEIGHT] = camera_height[:, None]
-    clearance_slope[:, np.arange(UNKNOWNS)[LEVELS], ON_PLATFORM] = -1
-
     inverse_scale = states.inverse_scale
     pull, weight = states.probability * states.pull, states.probability / states.variance
-    by_clearance = weight * states.covariance - pull * inverse_scale
-    gradient = dot(drop_slope, pull.sum(axis=(2, 3))[:, None])
-    gradient += dot(clearance_slope, by_clearance.sum(axis=(1, 3))[:, None])
+    by_clearance = (weight * states.covariance - pull * inverse_scale).sum(axis=3)
+    gradient = dot(drop_slope, pull.sum(axis=(2, 3))[:, None]) + dot(clearance_slope, by_clearance.sum(axis=2)[:, None])
+    gradient[:, LEVELS] -= by_clearance[..., ON_PLATFORM].sum(axis=1)
 
-    mixed = drop_slope @ dot(weight, inverse_scale) @ clearance_slope.mT
-    curvature = (drop_slope * weight.sum(axis=(2, 3))[:, None]) @ drop_slope.mT - mixed - mixed.mT
-    curvature += (clearance_slope * dot(weight, inverse_scale**2).sum(axis=1)[:, None]) @ clearance_slope.mT
+    # A state's misfit moves by the drop's slope, less the inverse scale times the slope of its own clearance.
+    once, twice = dot(weight, inverse_scale), dot(weight, inverse_scale**2)
+    of_drop = drop_slope * weight.sum(axis=(2, 3))[:, None] - clearance_slope * once.sum(axis=2)[:, None]
+    of_clearance = clearance_slope * twice.sum(axis=2)[:, None] - drop_slope * once.sum(axis=2)[:, None]
+    curvature = of_drop @ drop_slope.mT + of_clearance @ clearance_slope.mT
+    with_levels = drop_slope @ once[..., ON_PLATFORM] - clearance_slope @ twice[..., ON_PLATFORM]
+    curvature[..., LEVELS] += with_levels
+    curvature[:, LEVELS] += with_levels.mT
+    curvature[:, LEVELS, LEVELS] += twice[..., ON_PLATFORM].sum(axis=1)[..., None] * np.eye(len(ON_PLATFORM))
     return gradient, curvature

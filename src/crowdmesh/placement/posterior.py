@@ -13,7 +13,6 @@ from crowdmesh.placement.mixture import (
     KIND,
     USUAL_CHILD_SHARE,
     States,
-    weigh_states,
 )
 from crowdmesh.placement.objective import Objective
 from crowdmesh.placement.priors import LOG_CAMERA_HEIGHT, LOG_FOCAL, LOG_STATURE, PITCH, ROLL, Priors
@@ -87,6 +86,14 @@ def sizes_on_ground(objective: Objective, modes: Modes) -> Sizes:
     )
 
 
+def level_doubt(objective: Objective, modes: Modes) -> Floats:
+    """(N,) in metres: how well the ground's level is known where each person would stand."""
+    probes, _, weight = _sigma_points(modes)
+    drop, clearance = objective.footholds(probes, objective.look(probes))
+    gap = clearance - drop * np.exp(objective.beliefs.log_height[:, 0])
+    return np.sqrt(weight @ (gap - weight @ gap) ** 2)
+
+
 def _sigma_points(modes: Modes) -> tuple[Floats, Ints, Floats]:
     """Probes of the shared unknowns with their posterior's mean and covariance, and each one's mode and weight."""
     columns = modes.covariance[:, _PROBED]
@@ -102,7 +109,7 @@ def _moments(
 ) -> tuple[States, tuple[Floats, Floats], tuple[Floats, Floats]]:
     """The states, and in each the mean and variance of the logarithms of the sole's range and of the height."""
     look, beliefs = objective.look(unknowns), objective.beliefs
-    states = weigh_states(beliefs, objective.drop(unknowns, look), unknowns, priors)
+    states = objective.states(unknowns, look, priors)
     (log_scale, scale_variance), (log_height, height_variance) = states.log_scale(beliefs), states.log_height(beliefs)
     stature = objective.log_stature(unknowns)[..., None, None]
     log_range = log_scale + (stature + 0.5 * np.log(dot(look.sole, look.sole))[..., None, None])

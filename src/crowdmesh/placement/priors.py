@@ -14,16 +14,18 @@ from crowdmesh.scene.records import Rows
 # Columns of a vector of shared unknowns. Angles are in radians.
 PITCH, ROLL, LOG_FOCAL, LOG_CAMERA_HEIGHT = range(4)
 RAKE = 4
-"""How steeply the seating rises away from the camera: nothing, but for stands and stairs."""
-LOG_STATURE = 5
+"""How steeply the ground rises away from the camera, past its level part: not at all, but for stands and stairs."""
+LOG_REACH = 5
+"""How many metres ahead the level part ends."""
+LOG_STATURE = 6
 """How much taller this crowd is than people at large."""
-LEAN_BIAS = 6
+LEAN_BIAS = 7
 """The error along the line of sight that everyone's up direction has in common."""
-LEVEL_PULL = 7
-"""The share of a slight tilt of the camera that up directions miss. Estimators expect a level camera."""
-LEVELS = slice(8, 10)
+LEVEL_PULL = 8
+"""The share of a slight pitch of the camera that up directions miss. Estimators expect a level camera."""
+LEVELS = slice(9, 11)
 """Heights in metres of two platforms that people may share."""
-UNKNOWNS = 10
+UNKNOWNS = 11
 
 _VIEWPOINTS = {
     # share of photos; mean and spread of pitch, spread of roll (degrees); camera height (m), spread of its logarithm
@@ -34,9 +36,10 @@ _VIEWPOINTS = {
     "overhead": (0.03, 55, 22, 12, 9, 1.0),
     "askew": (0.01, 5, 30, 60, 1.7, 0.8),
     # Kept below its true share: a flat crowd taken for stands floats in the air, which is the worse mistake.
-    "facing stands or stairs": (0.002, 3, 12, 3, 5, 1.2),
+    "facing stands or stairs": (0.02, 1, 8, 2.5, 1.7, 0.5),
 }
-_RAKE_MEAN, _RAKE_STD = math.radians(27), math.radians(8)
+_RAKE_MEAN, _RAKE_STD = math.radians(24), math.radians(8)
+_REACH_METRES, _REACH_LOG_STD = 12, 1.0
 _STATURE_STD = 0.025
 _LEAN_BIAS_STD = math.radians(3)
 _LEVEL_PULL_MEAN, _LEVEL_PULL_STD = 0.3, 0.3
@@ -100,12 +103,12 @@ class Priors(Rows):
         std[:, LOG_STATURE], std[:, LEAN_BIAS] = _STATURE_STD, _LEAN_BIAS_STD
         mean[:, LEVEL_PULL], std[:, LEVEL_PULL] = _LEVEL_PULL_MEAN, _LEVEL_PULL_STD
         mean[-1, RAKE], std[-1, RAKE] = _RAKE_MEAN, _RAKE_STD
+        mean[:, LOG_REACH], std[-1, LOG_REACH] = math.log(_REACH_METRES), _REACH_LOG_STD
         priors = cls(mean, std, np.log(share), np.zeros(len(share), bool))
         if known.pitch_degrees is not None:
             priors = priors._given(PITCH, math.radians(known.pitch_degrees), _KNOWN_PITCH_STD)
         if known.camera_height is not None:
-            # The height above a slope's plane is not what a user measures.
-            priors = priors[:-1]._given(LOG_CAMERA_HEIGHT, math.log(known.camera_height), _KNOWN_HEIGHT_LOG_STD)
+            priors = priors._given(LOG_CAMERA_HEIGHT, math.log(known.camera_height), _KNOWN_HEIGHT_LOG_STD)
         return priors
 
     @property

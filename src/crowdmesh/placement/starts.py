@@ -6,10 +6,22 @@ from crowdmesh.arrays import Floats, Ints, unit
 from crowdmesh.geometry.planes import tilt_from_up
 from crowdmesh.placement.figures import dot
 from crowdmesh.placement.objective import Objective
-from crowdmesh.placement.priors import LEVELS, LOG_CAMERA_HEIGHT, LOG_FOCAL, PITCH, RAKE, ROLL, UNKNOWNS, Priors
+from crowdmesh.placement.priors import (
+    LEVELS,
+    LOG_CAMERA_HEIGHT,
+    LOG_FOCAL,
+    LOG_REACH,
+    PITCH,
+    RAKE,
+    ROLL,
+    UNKNOWNS,
+    Priors,
+)
 
-_GUESSING_PEOPLE, _MOST_STARTS = 6, 10
+_GUESSING_PEOPLE, _LEVEL_STARTS, _RAKED_STARTS = 6, 9, 3
+_FEWEST_ON_A_SLOPE, _LONG_LENS_STDS = 4, 1.3
 _CHILD_SCALE = 0.75
+_LEAST_RAKE = np.radians(3)
 _CONSENSUS_STD = np.radians([8, 3])
 _GRID = np.zeros((13 * 3 * 5, UNKNOWNS))
 _GRID[:, [PITCH, ROLL, LOG_FOCAL]] = np.mgrid[-2.4:2.4:13j, -1.2:1.2:3j, -1.8:1.8:5j].reshape(3, -1).T
@@ -22,7 +34,11 @@ def evenly(count: int, most: int) -> Ints:
 
 def starts_for(objective: Objective, priors: Priors) -> tuple[Floats, Priors]:
     """The best guess (S, UNKNOWNS) of each family, and its prior. The objective's people go from near to far."""
-    anchors, priors = _anchors(objective, priors)
+    anchors, priors = _anchors(objective, priors[~priors.raked | (len(objective.beliefs) >= _FEWEST_ON_A_SLOPE)])
+    if (raked := np.flatnonzero(priors.raked)[:1]).size:
+        # Stands are often far off, and seen through a long lens by a level camera.
+        distant = priors.mean[raked] + _LONG_LENS_STDS * priors.std[raked] * np.eye(UNKNOWNS)[LOG_FOCAL]
+        anchors, priors = np.concatenate([anchors, distant]), Priors.concatenate([priors, priors[raked]])
     if not len(objective.beliefs):
         return anchors, priors
     guesses = _grounds(objective, anchors, priors)
@@ -35,7 +51,9 @@ def starts_for(objective: Objective, priors: Priors) -> tuple[Floats, Priors]:
     priors = Priors.concatenate([priors, priors[rows].with_platforms()])
     # A broad prior is not held against a guess here: its width has yet to be used.
     order = np.argsort(objective.cost(guesses, priors) - np.log(priors.std).sum(axis=1), kind="stable")
-    kept = order[np.sort(np.unique(family[order], return_index=True)[1])[:_MOST_STARTS]]
+    best = order[np.sort(np.unique(family[order], return_index=True)[1])]
+    # A slope has more unknowns to guess, so its guesses start far behind. They have places of their own.
+    kept = np.r_[best[~priors.raked[best]][:_LEVEL_STARTS], best[priors.raked[best]][:_RAKED_STARTS]]
     return guesses[kept], priors[kept]
 
 
@@ -72,19 +90,28 @@ def _grounds(objective: Objective, anchors: Floats, priors: Priors) -> Floats:
     own = (anchors[:, PITCH] + anchors[:, RAKE])[:, None] + np.zeros_like(run)
     through_two = np.where(np.hypot(rise, run) > 1e-6, np.arctan2(rise * np.sign(run), np.abs(run)), own)
     pitch = np.stack([own, through_two, own], axis=1)
-    clearance = (down[:, None] * np.cos(pitch) + ahead[:, None] * np.sin(pitch)) * [[1], [1], [_CHILD_SCALE]]
+    clearance = down[:, None] * np.cos(pitch) + ahead[:, None] * np.sin(pitch)
+    clearance[~priors.raked, 2] *= _CHILD_SCALE
 
     tilted = np.eye(UNKNOWNS)[np.where(priors.raked, RAKE, PITCH), None, None]
     guesses: Floats = anchors[:, None, None] + (pitch - own[:, None])[..., None] * tilted
-    guesses[..., LOG_CAMERA_HEIGHT] = np.log(clearance.clip(0.2))
-    mean, reach = priors.mean[:, None, None], 3 * priors.std[:, None, None]
-    return guesses.clip(mean - reach, mean + reach)
+    mean, most = priors.mean[:, None, None], 3 * priors.std[:, None, None]
+    raked = priors.raked[:, None, None]
+    # Before a slope, the level part lies under the nearest person, or at the usual height.
+    nearest = down[:, :1] * np.cos(anchors[:, PITCH, None]) + ahead[:, :1] * np.sin(anchors[:, PITCH, None])
+    floor = np.stack([nearest, nearest, np.exp(anchors[:, LOG_CAMERA_HEIGHT, None])], axis=1)
+    guesses[..., LOG_CAMERA_HEIGHT] = np.log(np.where(raked, floor, clearance).clip(0.2))
+    guesses = guesses.clip(mean - most, mean + most)
+    rake = guesses[..., RAKE].clip(_LEAST_RAKE)
+    reach = (clearance / np.cos(rake) - np.exp(guesses[..., LOG_CAMERA_HEIGHT])) / np.tan(rake)
+    guesses[..., LOG_REACH] = np.log(reach.clip(0.5))
+    return guesses.clip(mean - most, mean + most)
 
 
 def _with_platforms(objective: Objective, guesses: Floats, priors: Priors) -> tuple[Floats, Ints]:
     """The guesses that leave several people clear of the ground, with platforms under those people, and their rows."""
     camera_height = np.exp(guesses[:, LOG_CAMERA_HEIGHT, None])
-    drop = objective.drop(guesses, objective.look(guesses))
+    drop, _ = objective.footholds(guesses, objective.look(guesses))
     elevation = -np.sort(drop * np.exp(objective.beliefs.log_height[:, 0]) - camera_height, axis=1)
     raised = (elevation > 0.1 + 0.1 * camera_height).sum(axis=1, keepdims=True)
     levels = np.take_along_axis(elevation, (raised * (0.7, 0.2)).astype(int), axis=1)

@@ -1,13 +1,14 @@
 """The records that stages hand each other: frozen arrays with one row per person."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
 from crowdmesh.arrays import Bools, Floats, Ints
 from crowdmesh.body.model import Detail, Posed, mannequin
+from crowdmesh.geometry.camera import Camera
 from crowdmesh.geometry.rotations import rotation_matrix
 
 
@@ -95,3 +96,21 @@ class BodyCues(Rows):
     """(N,): standard deviation of the logarithm of distance over height."""
     child_log_odds: Floats
     """(N,): the log-likelihood ratio, from proportions alone, of being under 1.4 m tall. 0 says nothing."""
+
+
+@dataclass(frozen=True)
+class GroundCues(Rows):
+    """What placement has learned of the ground under each person. An infinite doubt says that nothing is known."""
+
+    up: Floats
+    """(N, 3): the direction against gravity in the camera frame, of unit length."""
+    up_std: Floats
+    """(N,) in radians, about each axis."""
+    clearance: Floats
+    """(N,): metres from the camera down to that ground."""
+    clearance_std: Floats
+    """(N,): doubt about its level where the person is, in metres."""
+
+
+LookAgain: TypeAlias = Callable[[Camera, GroundCues], tuple[Bodies, BodyCues]]
+"""An estimator that placement can ask again, with the lens and the ground that it has found."""
