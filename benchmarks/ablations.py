@@ -1,6 +1,6 @@
 """The hypergraph paper's ablations, each trained for the same steps on the same crowds.
 
-    python benchmarks/ablations.py MOCAP_FOLDER -o runs/ablations [--shelf FOLDER] [--steps 2000]
+    python benchmarks/ablations.py MOCAP_FOLDER -o runs/ablations [--shelf FOLDER] [--steps 2000] [--variants NAME ...]
 
 Every eighth motion clip is held out for the simulated test. A stopped run goes on where it was.
 """
@@ -9,6 +9,7 @@ import argparse
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -49,15 +50,21 @@ def main():
     parser.add_argument("-o", "--out", type=Path, required=True)
     parser.add_argument("--shelf", type=Path, help="a real set with keypoints/, cameras/ and truth.json")
     parser.add_argument("--steps", type=int, default=2000)
+    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=list(VARIANTS), metavar="NAME")
     arguments = parser.parse_args()
 
     model, files = mannequin(), mocap_files(arguments.mocap)
     held_out = files[::HELD_OUT_EVERY]
-    source = simulated(Repertoire.build(model, sorted(set(files) - set(held_out)), np.random.default_rng(0)))
+    crowds = simulated(Repertoire.build(model, sorted(set(files) - set(held_out)), np.random.default_rng(0)))
+
+    def source(count, rng):
+        """As in the paper, the network is told nothing of the ground."""
+        return replace(crowds(count, rng), ground=None)
+
     test = simulated(Repertoire.build(model, held_out, np.random.default_rng(1)))(TEST_CROWDS, np.random.default_rng(2))
-    for name, architecture in VARIANTS.items():
+    for name in arguments.variants:
         folder = arguments.out / name
-        train(source, model, Settings(architecture, arguments.steps), folder)
+        train(source, model, Settings(VARIANTS[name], arguments.steps), folder)
         figures = validate(load_network(folder / WEIGHTS_FILE), test, model)
         if arguments.shelf:
             figures |= score_real(folder / WEIGHTS_FILE, arguments.shelf, folder / "real")

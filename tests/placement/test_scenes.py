@@ -133,6 +133,22 @@ def test_stands_behind_a_court_leave_the_court_level():
     assert placed.bodies.height.min() > 1.55
 
 
+def test_a_known_camera_height_holds_before_stands_with_an_empty_floor():
+    seats = [(0.9 * column, 14 + 0.8 * row, 2 + 0.4 * row) for row in range(8) for column in range(-3, 3)]
+    placed = stage(seats, scattered(48)[1], activities="sit", pitch=-6).place(known=Known(camera_height=1.5))
+    assert placed.ground.offset == pytest.approx(1.5, abs=0.02)
+    assert set(supports(placed)) == {"raised"}
+
+
+def test_before_stands_a_jumper_is_over_the_court_or_over_their_own_row():
+    court, heights = scattered(8, 6, 14)
+    seats = [(0.9 * column, 18 + 0.8 * row, 0.4 * row) for row in range(1, 9) for column in range(-3, 3)]
+    scene = stage([*court, *seats, (2, 10, 0.9), (4, 23, 3.1)], np.resize(heights, 58), pitch=0)
+    placed = scene.with_cues(slice(56, None), contact=0.02).place()
+    assert supports(placed)[56:] == ["airborne", "raised"]
+    assert placed.ground.elevation(placed.places.position[56:]) == pytest.approx([0, 3], abs=0.4)
+
+
 def test_a_pair_through_a_long_lens_stays_side_by_side():
     scene = stage([(-0.3, 30), (0.3, 30)], [1.64, 1.8], camera=Camera.centred(1600, 1200, 15_000), pitch=1)
     hidden = replace(scene, observations=replace(scene.observations, outlined=np.zeros(2, bool)))

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,14 +13,17 @@ from crowdmesh.errors import InputError
 from crowdmesh.geometry.boxes import box_around
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.geometry.planes import Ground, up_from_tilt
-from crowdmesh.relation import recover_bodies
+from crowdmesh.relation import recover_bodies, second_look
 from crowdmesh.relation.architecture import Architecture, Network, load_network, save_network, shipped_network
 from crowdmesh.relation.hypergraph import Neighbours
 from crowdmesh.relation.network import predict
 from crowdmesh.relation.recovery import nearest_neighbours
 from crowdmesh.relation.views import view_people
-from crowdmesh.scene.records import Observations
+from crowdmesh.scene.records import GroundCues, Observations
 from crowdmesh.simulation.crowds import arrange_people
+from crowdmesh.simulation.observing import PLANE_CAMERA, crowd_mates
+from crowdmesh.simulation.repertoire import Repertoire
+from crowdmesh.training.batches import simulated
 from crowdmesh.training.loop import initial_weights
 
 CAMERA = Camera(1600, 1000, 1100, 1100, 800, 500, (-0.1, 0.02))
@@ -110,6 +114,40 @@ def test_degenerate_people_get_finite_bodies_within_the_joint_limits(count, faul
     np.testing.assert_allclose(joints.limited(joints.angles(bodies.pose)), joints.angles(bodies.pose), atol=1e-9)
 
 
+def told(count, up_std=0.02, clearance_std=0.06):
+    same = np.ones(count)
+    return GroundCues(same[:, None] * GROUND.normal, up_std * same, GROUND.offset * same, clearance_std * same)
+
+
+def test_a_told_ground_betters_the_up_directions_poses_and_heights():
+    batch = simulated(Repertoire.build(mannequin(), [], np.random.default_rng(0)))(300, np.random.default_rng(1))
+    truth, views = batch.truth, view_people(batch.observations, PLANE_CAMERA, batch.truth.frame)
+    exact = GroundCues(truth.up, np.full(len(truth), 0.02), truth.camera_height, np.full(len(truth), 0.06))
+
+    def errors(ground):
+        found = predict(shipped_network(), views, Neighbours(*crowd_mates(truth.crowd)), ground=ground)
+        up, root = (views.camera_from_view @ part for part in (found.up[..., None], found.root))
+        misses = up[..., 0] - truth.up, (root - truth.root)[..., 1], np.log(found.height / truth.height)[:, None]
+        return np.array([np.linalg.norm(miss, axis=1).mean() for miss in misses])
+
+    np.testing.assert_array_less(errors(exact) / errors(None), [0.5, 0.97, 0.95])
+
+
+def test_a_ground_of_infinite_doubt_says_nothing():
+    unknown = recover_bodies(SEEN, CAMERA, ground=told(len(SEEN), np.inf, np.inf))
+    np.testing.assert_array_equal(unknown.bodies.pose, recover_bodies(SEEN, CAMERA).bodies.pose)
+
+
+def test_weights_of_format_1_predict_what_they_did_and_take_no_second_look():
+    network, views = (
+        load_network(Path(__file__).with_name("weights_format_1.safetensors")),
+        view_people(SEEN[:3], CAMERA),
+    )
+    found = predict(network, views, nearest_neighbours(views), ground=told(3))
+    assert found.height == pytest.approx([1.63902, 1.64984, 1.63969], abs=1e-5)
+    assert second_look(SEEN, network) is None
+
+
 def test_two_parties_far_apart_are_two_groups():
     spots = np.array([[-3.7, 8], [-3, 8], [-2.3, 8], [2.3, 9], [3, 9], [3.7, 9]])
     parties = crowd(spots, ["stand"] * 3 + ["sit"] * 3, np.repeat([0.2, -0.3], 3))
@@ -117,11 +155,13 @@ def test_two_parties_far_apart_are_two_groups():
 
 
 def test_each_hyperedge_is_a_seed_and_its_nearest_by_affinity():
-    found = recover_bodies(SEEN[:9], CAMERA)
-    directions = found.nodes / np.linalg.norm(found.nodes, axis=1, keepdims=True)
+    views = view_people(SEEN[:9], CAMERA)
+    neighbours = nearest_neighbours(views)
+    found = predict(shipped_network(), views, neighbours)
+    ranked = np.take_along_axis(neighbours.rows, np.argsort(-found.affinity, axis=1), axis=1)
     assert found.hyperedges.keys() == {1, 3, 5}
     for scale, edges in found.hyperedges.items():
-        np.testing.assert_array_equal(edges.members, np.argsort(-directions @ directions.T, axis=1)[:, :scale])
+        np.testing.assert_array_equal(edges.members, ranked[:, :scale])
 
 
 @pytest.mark.parametrize("reasoning", ["hypergraph", "transformer", "individual"])

@@ -114,7 +114,8 @@ def test_crowd_mates_stay_within_their_crowd():
 def test_the_imitator_learns_a_systematic_error(repertoire):
     rng = np.random.default_rng(2)
     painted, unseen = (random_crowds(count, repertoire, rng) for count in (300, 20))
-    given = Circumstances.of(painted, sight(painted, rng))
+    shown = sight(painted, rng)
+    given = Circumstances.of(painted, shown, shown.boxes)
     answers = Answers(
         np.tile([0, 0.05], (len(given), 21, 1)), rng.uniform(0.5, 1, (len(given), 21)), given.pose * (1.7, 1.7, 0.8)
     )
@@ -124,6 +125,8 @@ def test_the_imitator_learns_a_systematic_error(repertoire):
     np.testing.assert_allclose(error.mean(axis=(0, 1)), (0, 0.05), atol=0.005)
     hinted = found.hints.any(axis=(1, 2))
     slope = np.polyfit(
-        Circumstances.of(unseen, sightings).pose[hinted, :, 2].ravel(), found.hints[hinted, :, 2].ravel(), 1
+        Circumstances.of(unseen, sightings, sightings.boxes).pose[hinted, :, 2].ravel(),
+        found.hints[hinted, :, 2].ravel(),
+        1,
     )[0]
     assert slope == pytest.approx(0.8, abs=0.05)

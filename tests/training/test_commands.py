@@ -25,6 +25,7 @@ from crowdmesh.training.crops import cut_crops, open_crops
 from crowdmesh.training.labels import encode_labels, read_labels
 
 QUICK = "--steps 2 --batch 2 -o run"
+OLD_WEIGHTS = Path(__file__).parents[1] / "relation" / "weights_format_1.safetensors"
 
 
 @pytest.fixture(scope="module")
@@ -254,3 +255,16 @@ def test_two_processes_under_torchrun_learn_from_both_their_batches(command, dat
     command(line, "one").succeeded()
     one, two = (load_network(Path(name, "weights.safetensors")).weights["output.weight"] for name in ("one", "two"))
     assert 0 < np.abs(one - two).max() < 0.02
+
+
+def test_a_run_from_initial_weights_of_format_1_keeps_its_description(command, mocap):
+    """A run is resumed only under the same description. This checksum is the one that format 1 gave."""
+    command(f"train --mocap mocap --pictures 0 {QUICK} --init", OLD_WEIGHTS).succeeded()
+    assert "initial weights (bbc69c49)" in load_network(Path("run/weights.safetensors")).notes["settings"]
+
+
+def test_a_second_look_is_kept_only_where_it_is_trained(command, data, mocap):
+    for folder, source in ("labels", f"--labels {data}/labels"), ("simulated", "--mocap mocap --pictures 0"):
+        command(f"train {source} --steps 1 --batch 2 -o {folder} --init", SHIPPED_WEIGHTS).succeeded()
+    assert not load_network(Path("labels/weights.safetensors")).heeds_ground
+    assert load_network(Path("simulated/weights.safetensors")).heeds_ground

@@ -28,7 +28,7 @@ MAX_PIXELS_IN_MEMORY = 300_000_000
 MAX_PIXELS_PER_BYTE = 1000
 """Of a huge photo. No real one compresses so well."""
 
-PHOTO_FORMATS_READ_BY_REGION = ("JPEG", "MPO", "PNG", "TIFF")
+_FORMATS_READ_BY_REGION = ("JPEG", "MPO", "PNG", "TIFF")
 _pillow_settings = threading.Lock()
 
 _UPRIGHTING = {
@@ -81,7 +81,7 @@ def _open_file(path: Path) -> Photo:
     if size > MAX_PHOTO_BYTES:
         raise InputError(path, f"the file is larger than the limit of {MAX_PHOTO_BYTES // 2**30} GiB")
     with _read_header(path) as image:
-        pixels, by_region = image.width * image.height, image.format in PHOTO_FORMATS_READ_BY_REGION
+        pixels, by_region = image.width * image.height, image.format in _FORMATS_READ_BY_REGION
         limit = MAX_PIXELS if by_region else MAX_PIXELS_IN_MEMORY
         if pixels > limit:
             raise InputError(path, f"{image.width} × {image.height} is more than the limit of {limit:,} pixels")

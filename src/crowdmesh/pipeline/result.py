@@ -14,7 +14,7 @@ class Relations:
     """What the network made of the crowd."""
 
     nodes: Floats
-    """(N, D): their cosines are the affinity map."""
+    """(N, D): their cosines are the affinity, but for nearness."""
     hyperedges: Sequence[tuple[Ints, Floats]]
     """For each scale: the members (N, K) of the group that each person seeds, and its collectiveness (N,)."""
 

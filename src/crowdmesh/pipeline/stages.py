@@ -39,7 +39,7 @@ _KEPT_SIDE_PX, _KEPT_PERSON_PX = (2048, 4096), 100
 def solve_scene(photo: Photo | None, record: ImageRecord | None, settings: Settings) -> Scene:
     """The scene in a photo, in a record of keypoints, or in both."""
     from crowdmesh.placement import place_bodies
-    from crowdmesh.relation import recover_bodies
+    from crowdmesh.relation import recover_bodies, second_look
 
     name = photo.name if photo else portable(record.name or "").name if record else ""
     if photo and record and record.size and record.size != (photo.width, photo.height):
@@ -66,7 +66,8 @@ def solve_scene(photo: Photo | None, record: ImageRecord | None, settings: Setti
         lines, pixels = aside.submit(line_cues, photo, camera, boxes), aside.submit(_kept_pixels, photo, boxes)
         if photo and not record:
             observations = observe(photo, boxes, scores, settings.pose, settings.device)
-        recovery = recover_bodies(observations, camera, network, _appearance(network, photo, boxes), model)
+        appearance = _appearance(network, photo, boxes)
+        recovery = recover_bodies(observations, camera, network, appearance, model)
         cues = lines.result()
 
     if settings.uses_depth:
@@ -79,6 +80,7 @@ def solve_scene(photo: Photo | None, record: ImageRecord | None, settings: Setti
         use_ground=settings.ground != "none",
         scene_cues=cues,
         known=known,
+        look_again=second_look(observations, network, appearance, model),
     )
     return Scene(
         camera=placed.camera,

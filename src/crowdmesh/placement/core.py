@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from crowdmesh.arrays import Floats
+from crowdmesh.arrays import Floats, unit
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.geometry.planes import Ground, up_from_tilt
 from crowdmesh.placement.arrangement import arrange
@@ -25,7 +25,7 @@ from crowdmesh.placement.posterior import (
     sizes_from_priors,
     sizes_on_ground,
 )
-from crowdmesh.placement.priors import LOG_CAMERA_HEIGHT, LOG_FOCAL, PITCH, ROLL, Known, Priors
+from crowdmesh.placement.priors import LOG_CAMERA_HEIGHT, LOG_FOCAL, LOG_REACH, PITCH, ROLL, Known, Priors
 from crowdmesh.placement.scene_cues import SceneCue
 from crowdmesh.placement.solver import Modes, find_modes
 from crowdmesh.scene.reconstruction import Places
@@ -69,7 +69,7 @@ class Solution:
         same = np.ones(len(self.sizes))
         uneven = self.stepped or np.mean(self.sizes.support == ON_RAISED) > _UNEVEN_SHARE
         level_std = np.inf * same if uneven else np.hypot(level_doubt(self.objective, self.modes), _LEAST_LEVEL_STD)
-        up_std = math.hypot(self.pitch_std, _LEAST_UP_STD)
+        up_std = math.hypot(max(self.pitch_std, self.modes.std(ROLL)), _LEAST_UP_STD)
         return GroundCues(same[:, None] * self.ground.normal, up_std * same, self.ground.offset * same, level_std)
 
 
@@ -104,10 +104,13 @@ def solve(
     sizes, stepped = sizes_on_ground(objective, modes), bool(len(figures) and modes.priors.raked[0])
     up, camera_height = up_from_tilt(best[PITCH], best[ROLL]), math.exp(best[LOG_CAMERA_HEIGHT])
     if stepped:
-        below = -(look.sole @ up) * sizes.sole_range / np.linalg.norm(look.sole, axis=1)
-        camera_height = min(camera_height, float(np.quantile(below, 0.98, method="higher")))
-        level = np.where(camera_height - below < _LOWEST_ROW, ON_GROUND, ON_RAISED)
-        sizes = replace(sizes, support=np.where(sizes.support == IN_AIR, IN_AIR, level))
+        soles = unit(look.sole) * sizes.sole_range[:, None]
+        if known.camera_height is None:
+            camera_height = min(camera_height, float(np.quantile(-soles @ up, 0.98, method="higher")))
+        raised = camera_height + soles @ up > _LOWEST_ROW
+        over_floor = -soles @ up_from_tilt(best[PITCH] + np.pi / 2, best[ROLL]) < math.exp(best[LOG_REACH])
+        jumping = over_floor & ((sizes.support == IN_AIR) | raised & (figures.cues.contact < 0.5))
+        sizes = replace(sizes, support=np.select([jumping, raised], [IN_AIR, ON_RAISED], ON_GROUND))
     ground = Ground(up, camera_height)
     return Solution(camera, ground, stepped, modes.std(PITCH), sizes, sightlines, look, objective, modes)
 
@@ -154,7 +157,7 @@ def settle(figures: Figures, solution: Solution) -> tuple[Floats, Floats, Places
     if ground is None:
         up, above = figures.cues.up, dot(pelvis - sole, figures.cues.up)
     else:
-        on_plane = (support == IN_AIR) | (support == ON_GROUND) & (not solution.stepped)
+        on_plane = (support == IN_AIR) | (support == ON_GROUND)
         up, above = ground.normal, np.where(on_plane, ground.elevation(pelvis), (pelvis - sole) @ ground.normal)
         support = np.where(figures.feet_seen(solution.camera), support, UNSEEN)
     position = pelvis - above[:, None] * up

@@ -14,7 +14,7 @@ from crowdmesh.geometry.rotations import cross_matrix, rotate
 from crowdmesh.scene.records import BodyCues, Rows
 
 _UNSEEN_SOLE_STD = 0.12
-_MOST_CHILD_LOG_ODDS, _CLEAR_SIZE_STD = 4.0, 0.08
+_MOST_CHILD_LOG_ODDS, _CLEAR_SIZE_STD = 5.0, 0.11
 _FOOTING_DEPTH = 0.03
 _LARGEST_TURN = np.radians(25)
 

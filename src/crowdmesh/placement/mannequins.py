@@ -27,7 +27,8 @@ _SQUEEZE, _SQUEEZE_PX, _SQUEEZE_SPREAD = 0.12, 1.5, 1.5
 # The error of a box's edge in standing heights and in pixels, and the share of doubt about size that outlasts it.
 _EDGE_STD, _EDGE_STD_PX, _POSTURE_SHARE = 0.01, 0.7, 0.5
 # Doubt about size up to this comes from pose and proportions, beyond it from keypoints that are worth little.
-_SIZE_STD_OF_POSE, _MOST_SLACK = 0.12, 0.2
+# Those give way by a multiple of it, or their person would have to leave the ground.
+_SIZE_STD_OF_POSE, _SLACK_STDS, _MOST_SLACK = 0.05, 3.0, 0.45
 _CHILD_HEIGHTS = 1.35, 1.55
 
 
@@ -83,7 +84,9 @@ def _figures(bodies: Bodies, cues: BodyCues, observations: Observations, camera:
     figures = replace(
         figures,
         pivot=centre + legs.squeezed[:, None] * (crown - centre),
-        slack=slack + _SQUEEZE_SPREAD * growth + (cues.size_std - _SIZE_STD_OF_POSE).clip(0, _MOST_SLACK),
+        slack=slack
+        + _SQUEEZE_SPREAD * growth
+        + (_SLACK_STDS * (cues.size_std - _SIZE_STD_OF_POSE)).clip(0, _MOST_SLACK),
         cues=replace(cues, size_std=np.hypot(cues.size_std, _SQUEEZE_SPREAD * growth)),
     )
     return figures.moved(np.eye(3), crown * np.expm1(-growth)[:, None])

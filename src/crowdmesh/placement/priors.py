@@ -35,7 +35,7 @@ _VIEWPOINTS = {
     "raised": (0.2, 17, 13, 3, 3.8, 0.75),
     "overhead": (0.03, 55, 22, 12, 9, 1.0),
     "askew": (0.01, 5, 30, 60, 1.7, 0.8),
-    # Kept below its true share: a flat crowd taken for stands floats in the air, which is the worse mistake.
+    # On the low side: a flat crowd taken for stands floats in the air, which is the worse mistake.
     "facing stands or stairs": (0.02, 1, 8, 2.5, 1.7, 0.5),
 }
 _RAKE_MEAN, _RAKE_STD = math.radians(24), math.radians(8)

@@ -1,5 +1,5 @@
 """The hypergraph network, and the fit of each body to its keypoints."""
 
-from crowdmesh.relation.recovery import Recovery, recover_bodies
+from crowdmesh.relation.recovery import Recovery, recover_bodies, second_look
 
-__all__ = ["Recovery", "recover_bodies"]
+__all__ = ["Recovery", "recover_bodies", "second_look"]

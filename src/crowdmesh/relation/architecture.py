@@ -15,10 +15,11 @@ from crowdmesh.body.articulation import ANGLE_COUNT
 from crowdmesh.body.skeleton import KEYPOINTS
 from crowdmesh.errors import InputError
 from crowdmesh.files import replacing
+from crowdmesh.relation.grounding import GROUND_FEATURE_SIZE
 from crowdmesh.relation.views import FEATURE_SIZE
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("weights.safetensors")
-WEIGHTS_FORMAT = 1
+WEIGHTS_FORMAT = 2
 NEIGHBOURS = 11
 """How many nodes one person can exchange messages with, itself included: the paper's graph size."""
 
@@ -68,7 +69,8 @@ class Architecture:
                 layers |= {f"attention{layer}.{name}": (node, node) for name in ("query", "key", "value", "out")}
                 layers |= mlp(f"attention{layer}.node", node, 6 * node, node)
             layers["merge.out"] = (node, width)
-        return layers | {"stance": (width, 1), "stance_code": (1, width), "output": (width, sum(self.outputs.values()))}
+        layers |= {"stance": (width, 1), "stance_code": (1, width), "output": (width, sum(self.outputs.values()))}
+        return layers | {"ground": (GROUND_FEATURE_SIZE, width), "nearness": (2, 1)}
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,15 @@ class Network:
     """`<layer>.weight` (inputs, outputs) and `<layer>.bias`. An image encoder's are under `backbone.`."""
     notes: dict[str, str] = field(default_factory=dict)
     """How it was trained."""
+
+    @property
+    def heeds_ground(self) -> bool:
+        return bool(self.weights["ground.weight"].any())
+
+
+def is_silent(name: str) -> bool:
+    """Whether a layer, or its weight or bias, starts as zeros that give its inputs no say. Format 1 lacks these."""
+    return name.partition(".")[0] in ("ground", "nearness")
 
 
 def save_network(network: Network, path: Path) -> None:
@@ -99,6 +110,9 @@ def load_network(path: Path) -> Network:
         settings = json.loads(notes.pop("architecture"))
         architecture = Architecture(**settings | {"scales": tuple(settings["scales"])})
         for layer, (inputs, outputs) in architecture.layers().items():
+            if version == 1 and is_silent(layer):
+                weights[f"{layer}.weight"] = np.zeros((inputs, outputs), np.float32)
+                weights[f"{layer}.bias"] = np.zeros(outputs, np.float32)
             if (weights[f"{layer}.weight"].shape, weights[f"{layer}.bias"].shape) != ((inputs, outputs), (outputs,)):
                 raise ValueError(f"the layer {layer} has the wrong size")
     except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:

@@ -15,7 +15,9 @@ from crowdmesh.scene.records import Rows
 
 _STEPS = 3
 _OUTLIER_STDS = 3.0
-_SURE = 0.6
+_SURE = 0.3
+_EDGE_FACTOR, _ROOT_FACTOR = 2.0, 0.5
+"""On the network's doubts. A bag can set a box's edge, and a body that turns alone takes its legs off the vertical."""
 _LARGEST_STEP = 3.0
 """In the prior's standard deviations."""
 _NEAREST_DEPTH = 0.1
@@ -47,10 +49,11 @@ def fit_bodies(prior: Estimate, doubt: Doubt, views: Views, model: BodyModel) ->
     joints, offset = articulation(model), np.zeros_like(doubt.prior)
     # The prediction has already weighed a doubtful keypoint, such as an invented leg; it must not pull twice.
     sure = (views.confidence / _SURE).clip(0, 1) ** 2
-    trust = np.c_[np.repeat(sure / doubt.keypoints, 2, axis=1), views.edge_seen / doubt.edges]
+    trust = np.c_[np.repeat(sure / doubt.keypoints, 2, axis=1), views.edge_seen / (_EDGE_FACTOR * doubt.edges)]
+    spread = doubt.prior * np.where(np.arange(offset.shape[1]) < _SPLITS[0], _ROOT_FACTOR, 1)
 
     def moved(offset: Floats) -> Estimate:
-        turn, angles, place, shape = np.split(offset * doubt.prior, _SPLITS, axis=1)
+        turn, angles, place, shape = np.split(offset * spread, _SPLITS, axis=1)
         bent = joints.limited(prior.angles + angles)
         return Estimate(rotation_matrix(turn) @ prior.root, bent, prior.place + place, prior.shape + shape)
 
@@ -59,7 +62,7 @@ def fit_bodies(prior: Estimate, doubt: Doubt, views: Views, model: BodyModel) ->
         squared = (residuals * trust) ** 2
         squared[:, :-4] = np.repeat(squared[:, :-4:2] + squared[:, 1:-4:2], 2, axis=1)
         weights = trust / np.sqrt(1 + squared / _OUTLIER_STDS**2)
-        jacobian *= weights[..., None] * doubt.prior[:, None]
+        jacobian *= weights[..., None] * spread[:, None]
         gradient = jacobian.mT @ (weights * residuals)[..., None] + offset[..., None]
         step = np.linalg.solve(jacobian.mT @ jacobian + np.eye(offset.shape[1]), -gradient)[..., 0]
         offset += step / (np.abs(step).max(axis=1, keepdims=True) / _LARGEST_STEP).clip(1)

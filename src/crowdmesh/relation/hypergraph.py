@@ -5,8 +5,8 @@ People are rows. Each reasons among its own few neighbours, so cost is linear an
 
 from dataclasses import dataclass
 
-from crowdmesh.arrays import Array, like, namespace, unit
-from crowdmesh.relation.layers import Layers, gather, normalised, relu, sigmoid
+from crowdmesh.arrays import Array, like, namespace, sigmoid, unit
+from crowdmesh.relation.layers import Layers, gather, normalised, relu
 
 _HEADS = 4
 

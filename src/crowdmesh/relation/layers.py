@@ -20,10 +20,6 @@ def relu(values: Array) -> Array:
     return values.clip(0, None)
 
 
-def sigmoid(values: Array) -> Array:
-    return (1 + namespace(values).tanh(values / 2)) / 2
-
-
 def normalised(values: Array) -> Array:
     """Each row scaled to a root mean square of 1."""
     return values * (namespace(values).mean(values * values, axis=-1, keepdims=True) + 1e-6) ** -0.5

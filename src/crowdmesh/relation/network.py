@@ -5,12 +5,14 @@ from itertools import accumulate
 
 import numpy as np
 
-from crowdmesh.arrays import Array, like, namespace, unit
+from crowdmesh.arrays import Array, Floats, like, namespace, unit
 from crowdmesh.geometry.rotations import frame_from_axes
 from crowdmesh.relation.architecture import Network
+from crowdmesh.relation.grounding import ground_features
 from crowdmesh.relation.hypergraph import Hyperedges, Neighbours, affinities, attend, reason_in_groups
 from crowdmesh.relation.layers import Layers, normalised
 from crowdmesh.relation.views import Views
+from crowdmesh.scene.records import GroundCues
 
 CHILD_SHARE = 0.14
 """Of the people in simulated crowds: the prior that the `child` output has learned."""
@@ -42,12 +44,17 @@ class Prediction:
     sole_std: Array
     nodes: Array
     affinity: Array
-    """(N, C), with the neighbours."""
+    """(N, C), with the neighbours: the cosine of their nodes, and a learned share of their nearness."""
     hyperedges: dict[int, Hyperedges]
 
 
 def predict(
-    network: Network, views: Views, neighbours: Neighbours, appearance: Array | None = None, seated: Array | None = None
+    network: Network,
+    views: Views,
+    neighbours: Neighbours,
+    appearance: Array | None = None,
+    seated: Array | None = None,
+    ground: GroundCues | None = None,
 ) -> Prediction:
     """The result is of the same kind of array as the network's weights.
 
@@ -58,11 +65,13 @@ def predict(
     xp = namespace(sample)
     features = like(views.features, sample)
     state = layers.linear("input", features if appearance is None else xp.concat([features, appearance], axis=1))
+    state = state + layers.linear("ground", like(ground_features(views, ground), sample))
     for block in range(architecture.blocks):
         state = state + layers.mlp(f"encoder{block}", normalised(state))
 
     nodes = xp.concat([layers.linear("node", normalised(state)), like(views.box_code, sample) * 3], axis=1)
-    affinity, hyperedges = affinities(nodes, neighbours), {}
+    near = layers.linear("nearness", like(nearness(views, neighbours), sample))[..., 0]
+    affinity, hyperedges = affinities(nodes, neighbours) + near, {}
     if architecture.reasoning == "hypergraph":
         updated = {}
         for scale in architecture.scales:
@@ -110,6 +119,16 @@ def predict(
         affinity=affinity,
         hyperedges=hyperedges,
     )
+
+
+def nearness(views: Views, neighbours: Neighbours) -> Floats:
+    """(N, C, 2) up to 1: how near each neighbour's head is in the photo, and how alike in size."""
+    rows = np.array(neighbours.rows.tolist(), int).reshape(neighbours.rows.shape)
+    tops = views.box_code[:, :2] - (views.edges[:, 1, 2] * views.size)[:, None] * (0, 1)
+    sizes, own = views.size[rows], views.size[:, None]
+    apart = np.linalg.norm(tops[rows] - tops[:, None], axis=-1) / np.maximum(sizes, own)
+    near: Floats = np.exp(-np.stack([apart, apart + 2 * abs(np.log(sizes / own))], axis=-1))
+    return near
 
 
 def _root(axes: Array, upright: Array) -> Array:

@@ -7,7 +7,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from crowdmesh.arrays import Floats, Ints
+from crowdmesh.arrays import Floats, Ints, sigmoid
 from crowdmesh.body.articulation import articulation
 from crowdmesh.body.model import BodyModel, mannequin
 from crowdmesh.body.transfer import transfer
@@ -16,10 +16,9 @@ from crowdmesh.geometry.rotations import rotate
 from crowdmesh.relation.architecture import NEIGHBOURS, Network, shipped_network
 from crowdmesh.relation.fit import Doubt, Estimate, fit_bodies
 from crowdmesh.relation.hypergraph import Hyperedges, Neighbours
-from crowdmesh.relation.layers import sigmoid
 from crowdmesh.relation.network import CHILD_SHARE, Prediction, predict
 from crowdmesh.relation.views import Views, pelvis_from_place, view_people
-from crowdmesh.scene.records import Bodies, BodyCues, Observations
+from crowdmesh.scene.records import Bodies, BodyCues, GroundCues, LookAgain, Observations
 
 _FIT_CHUNK = 128
 """People fitted at once: few enough that their Jacobians stay in the processor's cache."""
@@ -36,7 +35,7 @@ class Recovery:
     cues: BodyCues
     groups: Ints
     nodes: Floats
-    """(N, D): their cosines are the affinity map."""
+    """(N, D): their cosines are the affinity, but for nearness."""
     hyperedges: dict[int, Hyperedges]
 
 
@@ -46,6 +45,7 @@ def recover_bodies(
     network: Network | None = None,
     appearance: Floats | None = None,
     model: BodyModel | None = None,
+    ground: GroundCues | None = None,
 ) -> Recovery:
     """Predict every person's body with the help of their neighbours, then fit it to what is seen of it.
 
@@ -54,7 +54,7 @@ def recover_bodies(
     network, model = network or shipped_network(), model or mannequin()
     views = view_people(observations, camera)
     neighbours = nearest_neighbours(views)
-    prediction = predict(network, views, neighbours, appearance)
+    prediction = predict(network, views, neighbours, appearance, ground=ground)
     bodies = bodies_in_camera(_fitted(prediction, views, model), prediction.height.astype(float), views, model)
     if model is not mannequin():
         pose, shape = transfer(bodies.pose, bodies.shape, model, mannequin(), np.ones(len(bodies)))
@@ -69,6 +69,21 @@ def recover_bodies(
     )
     groups = _groups(prediction.affinity, neighbours, bodies)
     return Recovery(bodies, cues, groups, prediction.nodes, prediction.hyperedges)
+
+
+def second_look(
+    observations: Observations,
+    network: Network | None = None,
+    appearance: Floats | None = None,
+    model: BodyModel | None = None,
+) -> LookAgain | None:
+    """For placement: recovers the bodies again once the lens and the ground are known. None if that changes nothing."""
+
+    def look_again(camera: Camera, ground: GroundCues) -> tuple[Bodies, BodyCues]:
+        recovery = recover_bodies(observations, camera, network, appearance, model, ground)
+        return recovery.bodies, recovery.cues
+
+    return look_again if (network or shipped_network()).heeds_ground else None
 
 
 def nearest_neighbours(views: Views) -> Neighbours:

@@ -19,6 +19,8 @@ from crowdmesh.simulation.repertoire import Repertoire
 
 LARGEST_CROWD = 11
 CHILD_HEIGHT = 1.4
+_PACKED_SHARE = 0.14
+"""Of crowds: shoulder to shoulder and several rows deep, as in an audience or a group photo."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,10 @@ class Crowds(Rows):
         thighs = unit(self.keypoints[:, keypoint_pair("hip")] - self.keypoints[:, keypoint_pair("knee")])
         seated: Bools = rotate(thighs, self.up).mean(axis=1) < 0.65
         return seated
+
+    def shared(self, rng: np.random.Generator, *shape: int) -> Floats:
+        """(N, ...) from 0 to 1, the same for everyone in a crowd."""
+        return rng.random((int(self.crowd[-1]) + 1, *shape))[self.crowd]
 
     def bodies(self, model: BodyModel) -> Bodies:
         return Bodies(articulation(model).pose(self.root, self.angles), self.shape, self.height, self.pelvis)
@@ -105,13 +111,14 @@ def _set_down(
 def random_crowds(count: int, repertoire: Repertoire, rng: np.random.Generator) -> Crowds:
     """Up to `count` crowds of 1 to 11 people, seen through 15° to 110° lenses, from the floor to overhead."""
     focal_px, half_frame, up, camera_height, focus = _random_cameras(count, rng)
-    crowd = np.repeat(np.arange(count), rng.choice([1, 2, 3, 5, 7, 9, LARGEST_CROWD, LARGEST_CROWD], size=count))
-    starts_group = (np.diff(crowd, prepend=-1) > 0) | (
-        rng.random(len(crowd)) < rng.choice([0.1, 0.3, 0.8], count)[crowd]
-    )
+    packed = rng.random(count) < _PACKED_SHARE
+    sizes = np.where(packed, LARGEST_CROWD, rng.choice([1, 2, 3, 4, 5, 7, 9, LARGEST_CROWD], size=count))
+    crowd = np.repeat(np.arange(count), sizes)
+    splitting = rng.choice([0.1, 0.3, 0.8], count) * ~packed
+    starts_group = (np.diff(crowd, prepend=-1) > 0) | (rng.random(len(crowd)) < splitting[crowd])
     group = np.cumsum(starts_group) - 1
-    spots, headings = _random_layout(crowd, group, focus, half_frame[:, 0], rng)
-    poses = repertoire.draw(crowd, group, rng)
+    spots, headings = _random_layout(crowd, group, packed, focus, half_frame[:, 0], rng)
+    poses = repertoire.draw(crowd, group, packed, rng)
     heights, shape = _random_builds(repertoire.model, crowd, group, rng)
     up, camera_height = up[crowd], camera_height[crowd]
     root, pelvis, keypoints, outline = _set_down(
@@ -127,7 +134,7 @@ def random_crowds(count: int, repertoire: Repertoire, rng: np.random.Generator) 
     return people[seen & (outline[..., 2].min(axis=1) > 0.3)]
 
 
-def _log_uniform(low: float, high: float, count: int, rng: np.random.Generator) -> Floats:
+def log_uniform(low: float, high: float, count: int, rng: np.random.Generator) -> Floats:
     return np.exp(rng.uniform(np.log(low), np.log(high), count))
 
 
@@ -137,7 +144,7 @@ def _random_cameras(count: int, rng: np.random.Generator) -> tuple[Floats, Float
     aspect = rng.choice([4 / 3, 3 / 2, 16 / 9, 3 / 4, 2.5], size=count, p=[0.3, 0.27, 0.27, 0.12, 0.04])
     half_frame = np.stack([half_width, half_width / aspect], axis=1)
     close = rng.random(count) < 0.3
-    share_of_frame = np.where(close, _log_uniform(0.9, 3, count, rng), _log_uniform(0.07, 0.9, count, rng))
+    share_of_frame = np.where(close, log_uniform(0.9, 3, count, rng), log_uniform(0.07, 0.9, count, rng))
     distance = (1.7 / (2 * half_frame[:, 1] * share_of_frame)).clip(1.1, 150)
     overhead = 1.2 + distance * np.sin(np.radians(rng.triangular(3, 14, 85, count)))
     by_hand = rng.triangular(0.3, 1.55, 2, count)
@@ -145,14 +152,15 @@ def _random_cameras(count: int, rng: np.random.Generator) -> tuple[Floats, Float
     drop = height - np.where(close, 1.2, 0.9)
     ahead = np.sqrt((distance**2 - drop**2).clip(0.5))
     pitch = np.arctan2(drop, ahead) - np.arctan(half_frame[:, 1] * rng.normal(0, 0.25, count).clip(-0.7, 0.7))
-    roll = rng.normal(size=count) * rng.choice([0.015, 0.04, 0.15], size=count, p=[0.55, 0.37, 0.08])
+    # Wider than in photos: placement has its own prior of roll, and the network should not add a second.
+    roll = rng.normal(size=count) * rng.choice([0.07, 0.16], size=count, p=[0.8, 0.2])
     focus = np.stack([distance * half_width * rng.uniform(-0.5, 0.5, count), ahead], axis=1)
-    focal_px = _log_uniform(500, 2500, count, rng) / 2 / half_width
+    focal_px = log_uniform(500, 2500, count, rng) / 2 / half_width
     return focal_px, half_frame, up_from_tilt(pitch.clip(-0.6, 1.5), roll), height, focus
 
 
 def _random_layout(
-    crowd: Ints, group: Ints, focus: Floats, half_width: Floats, rng: np.random.Generator
+    crowd: Ints, group: Ints, packed: Bools, focus: Floats, half_width: Floats, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """Spots (N, 3) and headings, for groups in rows, in rings or scattered, some crowds on steps."""
     people, groups = len(crowd), int(group[-1]) + 1
@@ -162,23 +170,24 @@ def _random_layout(
     elsewhere = np.stack([ahead * half_width[crowd] * rng.uniform(-0.9, 0.9, groups)[group], ahead], axis=1)
     centre = np.where((first == np.searchsorted(crowd, crowd))[:, None], focus[crowd], elsewhere)
 
-    posing = (rng.random(len(focus)) < 0.3)[crowd]
+    posing = (rng.random(len(focus)) < np.where(packed, 0.7, 0.3))[crowd]
     facing = np.where(posing, rng.normal(0, 0.35, groups)[group], rng.uniform(-np.pi, np.pi, groups)[group])
-    spacing = rng.uniform(0.5, 1.1, groups)[group]
-    formation = np.where(size > 1, rng.choice(3, size=groups, p=[0.6, 0.15, 0.25])[group], 0)
-    across = (rank % 5 - (np.minimum(size, 5) - 1) / 2 + 0.5 * (rank // 5)) * spacing
-    row = np.stack([across, rank // 5 * spacing], axis=1)
+    dense = packed[crowd]
+    spacing = np.where(dense, rng.uniform(0.42, 0.75, groups)[group], rng.uniform(0.5, 1.1, groups)[group])
+    abreast = np.where(dense, rng.integers(3, 6, groups)[group], 5)
+    formation = np.where((size > 1) & ~dense, rng.choice(3, size=groups, p=[0.6, 0.15, 0.25])[group], 0)
+    rear, seat = np.divmod(rank, abreast)
+    row = np.stack([seat - (np.minimum(size, abreast) - 1) / 2 + 0.5 * (rear % 2), rear], axis=1) * spacing[:, None]
     around = 2 * np.pi * rank / size
     ring = np.stack([-np.sin(around), np.cos(around)], axis=1) * (0.4 + size * spacing / 7)[:, None]
     scatter = row * 2 + rng.normal(0, 0.35, (people, 2))
     local = np.choose(formation[:, None], [row, ring, scatter]) + rng.normal(0, 0.07, (people, 2))
     cos, sin = np.cos(facing), np.sin(facing)
     spots = centre + np.stack([cos * local[:, 0] - sin * local[:, 1], sin * local[:, 0] + cos * local[:, 1]], axis=1)
-    headings = (
-        facing + np.where(formation == 1, around, 0) + rng.normal(size=people) * np.where(formation == 2, 0.8, 0.25)
-    )
+    milling = (formation == 2) | dense & ~posing & (rng.random(groups) < 0.5)[group]
+    headings = facing + np.where(formation == 1, around, 0) + rng.normal(size=people) * np.where(milling, 0.8, 0.25)
 
-    slope = (rng.uniform(0.15, 0.6, len(focus)) * (rng.random(len(focus)) < 0.1))[crowd]
+    slope = (rng.uniform(0.15, 0.6, len(focus)) * (rng.random(len(focus)) < np.where(packed, 0.3, 0.08)))[crowd]
     level = np.floor((spots[:, 1] - focus[crowd, 1]).clip(0) * slope / 0.2) * 0.2
     return np.c_[spots, level], headings
 

@@ -1,6 +1,7 @@
 """What a keypoint model or a labeller would report of simulated crowds. Lengths are on the plane z = 1."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -22,6 +23,8 @@ PLANE_CAMERA = Camera(0, 0, 1.0, 1.0, 0.0, 0.0)
 """Its pixels are points of the plane z = 1, so that it serves all crowds at once."""
 
 _ARMS = np.array([name.endswith(("elbow", "wrist")) for name in KEYPOINTS])
+_WRISTS = np.array([name.endswith("wrist") for name in KEYPOINTS])
+_HIPS_AND_KNEES = keypoint_pair("hip") + keypoint_pair("knee")
 _PART = (np.arange(len(KEYPOINTS)) + 1) // 2
 _SIDE = np.where(np.arange(len(KEYPOINTS)) % 2, 1, -1) * (_PART > 0)
 # How far, in standing heights, labelling conventions move each part: upwards, outwards and forwards.
@@ -42,6 +45,8 @@ class Sightings(Rows):
     """(N, 21): behind another person or a thing."""
     boxes: Floats
     """(N, 4) around the visible part."""
+    whole: Floats
+    """(N, 4) around the whole body."""
     stature: Floats
     """(N,): a standing height at the person's distance."""
     things: Floats
@@ -61,11 +66,12 @@ def sight(crowds: Crowds, rng: np.random.Generator) -> Sightings:
     plane = perspective(np.concatenate([crowds.keypoints, crowds.outline], axis=1)).astype(np.float32)
     stature = crowds.height / crowds.pelvis[:, 2]
     whole = box_around(plane[:, points:])
-    trunk = box_around(plane[:, [0, *keypoint_pair("shoulder"), *keypoint_pair("hip"), *keypoint_pair("knee")]])
-    covers = trunk + stature[:, None] * (-0.04, -0.05, 0.04, 0.15)
+    head = box_around(plane[:, : keypoint_pair("shoulder")[0]]) + stature[:, None] * (-0.015, -0.06, 0.015, 0.09)
+    trunk = box_around(plane[:, [*keypoint_pair("shoulder"), *keypoint_pair("hip"), *keypoint_pair("knee")]])
+    covers = np.stack([head, trunk + stature[:, None] * (-0.035, -0.02, 0.035, 0.15)], axis=1)
     mates, present = crowd_mates(crowds.crowd)
     nearer = present & (crowds.pelvis[mates, 2] < crowds.pelvis[:, 2:] - 0.25)
-    covers = np.where(nearer[..., None], covers[mates], np.inf)
+    covers = np.where(nearer[..., None, None], covers[mates], np.inf).reshape(count, -1, 4)
 
     extent = np.tile(whole[:, 2:] - whole[:, :2], 2)
     # A table or a wall hides the legs of a whole group; smaller things hide any part of one person.
@@ -90,7 +96,8 @@ def sight(crowds: Crowds, rng: np.random.Generator) -> Sightings:
     boxes[:, 3] = np.where(below[:, 1] < whole[:, 3], np.maximum(boxes[:, 3], below[:, 1]), boxes[:, 3])
     cut = ((whole - crowds.frame) * (1, 1, -1, -1) < 0) & (abs(boxes - crowds.frame) < 0.2 * stature[:, None])
     boxes = np.where(cut, crowds.frame, boxes)
-    return Sightings(plane[:, :points].astype(float), in_frame[:, :points], hidden[:, :points], boxes, stature, things)
+    keypoints = plane[:, :points].astype(float)
+    return Sightings(keypoints, in_frame[:, :points], hidden[:, :points], boxes, whole, stature, things)
 
 
 def is_detectable(sightings: Sightings) -> Bools:
@@ -102,28 +109,42 @@ def detected_boxes(crowds: Crowds, sightings: Sightings, rng: np.random.Generato
     """Clothes and bags widen a box, and a detector is a pixel or so off."""
     count, stature = len(crowds), sightings.stature[:, None]
     padding = rng.exponential(1, (count, 4)) * (0.015, 0.004, 0.015, 0.002) * stature
-    error = rng.standard_t(4, (count, 4)) * np.hypot(
-        stature * (0.01, 0.006, 0.01, 0.008), 0.7 / crowds.focal_px[:, None]
-    )
-    boxes: Floats = (sightings.boxes + padding * (-1, -1, 1, 1) + error).clip(
+    error = rng.standard_t(4, (count, 4)) + (crowds.shared(rng, 4) * 3 - 1) * (-1, -1, 1, 1)
+    error *= np.hypot(stature * (0.01, 0.006, 0.01, 0.007), 0.6 / crowds.focal_px[:, None])
+    boxes: Floats = (_without_glimpses(sightings, rng) + padding * (-1, -1, 1, 1) + error).clip(
         np.tile(crowds.frame[:, :2], 2), np.tile(crowds.frame[:, 2:], 2)
     )
     boxes[:, 2:] = np.maximum(boxes[:, 2:], boxes[:, :2] + 0.05 * stature)
     return boxes
 
 
+def _without_glimpses(sightings: Sightings, rng: np.random.Generator) -> Floats:
+    """A detector's box mostly leaves out a hand or a foot that shows between other people."""
+    count, hidden = len(sightings), sightings.hidden
+    legless = hidden[:, _HIPS_AND_KNEES].sum(axis=1) >= 3
+    counted = sightings.in_frame & ~hidden & ~(legless[:, None] & (ON_LEGS | _WRISTS))
+    points, inside = sightings.keypoints, counted[..., None]
+    main = np.c_[points.min(axis=1, where=inside, initial=np.inf), points.max(axis=1, where=inside, initial=-np.inf)]
+    flesh = rng.uniform((0.025, 1, 0.025, 0.05), (0.08, 1, 0.08, 0.3), (count, 4)) * sightings.stature[:, None]
+    trimmed = (hidden.sum(axis=1) >= 4) & (counted.sum(axis=1) >= 3) & (rng.random(count) < 0.8)
+    main = np.where(trimmed[:, None], main + flesh * (-1, -1, 1, 1), sightings.boxes)
+    return main.clip(np.tile(sightings.boxes[:, :2], 2), np.tile(sightings.boxes[:, 2:], 2))
+
+
+def marked_keypoints(crowds: Crowds, strength: float, rng: np.random.Generator) -> Floats:
+    """(N, 21, 2): the keypoints where one labeller or model would put them, on people dressed alike."""
+    shape = _CONVENTIONS.shape
+    convention = (crowds.shared(rng, *shape) * 2.8 - 1.4 + rng.normal(0, 0.6, (len(crowds), *shape))) * _CONVENTIONS
+    offsets = strength * convention[:, _PART][..., [1, 0, 2]] * np.c_[_SIDE, np.ones((len(_SIDE), 2))]
+    marked: Floats = perspective(crowds.keypoints + offsets @ crowds.root.mT * crowds.height[:, None, None])
+    return marked
+
+
 def observe_crowds(crowds: Crowds, sightings: Sightings, rng: np.random.Generator) -> Observations:
     """Keypoints with the faults of many sources: conventions, noise, swapped sides, outliers and gaps."""
     count, shape = len(crowds), sightings.hidden.shape
-
-    def per_crowd(*size: int) -> Floats:
-        return rng.random((int(crowds.crowd[-1]) + 1, *size))[crowds.crowd]
-
-    convention = (
-        per_crowd(len(_CONVENTIONS), 3) * 2.8 - 1.4 + rng.normal(0, 0.6, (count, *_CONVENTIONS.shape))
-    ) * _CONVENTIONS
-    offsets = convention[:, _PART][..., [1, 0, 2]] * np.stack([_SIDE, np.ones(shape[1]), np.ones(shape[1])], axis=1)
-    keypoints = perspective(crowds.keypoints + offsets @ crowds.root.mT * crowds.height[:, None, None])
+    per_crowd = partial(crowds.shared, rng)
+    keypoints = marked_keypoints(crowds, 1.0, rng)
 
     labelled = per_crowd(1) < 0.25
     turned_away = _turned_away(crowds)

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from crowdmesh.arrays import Ints
+from crowdmesh.arrays import Bools, Ints
 from crowdmesh.body.articulation import ANGLE_COUNT, ARM, HEAD, SIDE_ANGLES, articulation, mirrored
 from crowdmesh.body.model import BodyModel
 from crowdmesh.simulation.mocap import mocap_poses
@@ -18,6 +18,7 @@ _SHARES: dict[Activity, float] = {
     "stand": 0.27, "walk": 0.23, "run": 0.04, "jump": 0.025, "sit": 0.14, "sit_floor": 0.035, "crouch": 0.035,
     "cycle": 0.02, "lie": 0.01, "other": 0.195,
 }  # fmt: skip
+_PACKED_SHARES: dict[Activity, float] = {"stand": 0.58, "walk": 0.14, "sit": 0.24, "crouch": 0.04}
 _RECIPE_POSES = 6000
 """For each activity."""
 
@@ -43,17 +44,22 @@ class Repertoire:
         poses = Poses.concatenate(parts)
         return cls(model, poses[np.argsort(poses.activity, kind="stable")])
 
-    def draw(self, crowd: Ints, group: Ints, rng: np.random.Generator) -> Poses:
-        """A pose for each person. A group mostly shares its activity, and some groups move in step."""
+    def draw(self, crowd: Ints, group: Ints, packed: Bools, rng: np.random.Generator) -> Poses:
+        """A pose for each person. A group mostly shares its activity, and some groups move in step.
+
+        `packed` has a row for each crowd. Those have no room but to stand, walk or sit.
+        """
         people, groups = len(group), int(group[-1]) + 1
 
-        def activities(count: int) -> Ints:
-            return rng.choice(len(ACTIVITIES), size=count, p=[_SHARES[name] for name in ACTIVITIES])
+        def activities(owners: Ints) -> Ints:
+            free, confined = (
+                rng.choice(len(ACTIVITIES), size=people, p=[shares.get(name, 0) for name in ACTIVITIES])[owners]
+                for shares in (_SHARES, _PACKED_SHARES)
+            )
+            return np.where(packed[crowd], confined, free)
 
-        activity = np.where(
-            (rng.random(groups) < 0.6)[group], activities(int(crowd[-1]) + 1)[crowd], activities(groups)[group]
-        )
-        activity = np.where(rng.random(people) < 0.88, activity, activities(people))
+        activity = np.where((rng.random(groups) < 0.6)[group], activities(crowd), activities(group))
+        activity = np.where(rng.random(people) < 0.88, activity, activities(np.arange(people)))
         in_step = (rng.random(groups) < 0.35)[group]
         rows = self._rows(activity, np.where(in_step, rng.random(groups)[group], rng.random(people)), rng)
         poses = self.poses[rows]

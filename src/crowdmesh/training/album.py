@@ -172,8 +172,7 @@ def painted_album(
 
 
 def _painted(repertoire: Repertoire, rng: np.random.Generator) -> Album:
-    while not len((crowd := painted_crowd(repertoire, rng)).truth):
-        continue
+    crowd = painted_crowd(repertoire, rng)
     seen = replace(observe_crowds(crowd.truth, crowd.sightings, rng), outlined=np.ones(len(crowd.truth), bool))
     boxes = seen.boxes * crowd.camera.fx + (crowd.camera.cx, crowd.camera.cy) * 2
     return Album.of(crowd.truth, seen, cut_crops(open_photo(crowd.pixels), boxes))

@@ -7,8 +7,9 @@ from typing import TypeAlias
 import numpy as np
 
 from crowdmesh.arrays import Floats, Pixels
-from crowdmesh.scene.records import Observations
+from crowdmesh.scene.records import GroundCues, Observations
 from crowdmesh.simulation.crowds import Crowds, random_crowds
+from crowdmesh.simulation.grounds import placed_ground
 from crowdmesh.simulation.imitation import Imitator
 from crowdmesh.simulation.observing import is_detectable, observe_crowds, sight
 from crowdmesh.simulation.repertoire import Repertoire
@@ -26,6 +27,7 @@ class Batch:
     """(N, H, W, 3), for the image path."""
     appearance: Floats | None = None
     """(N, A): the crops' features in their place, where the ResNet does not learn."""
+    ground: GroundCues | None = None
 
 
 Source: TypeAlias = Callable[[int, np.random.Generator], Batch]
@@ -45,7 +47,9 @@ def simulated(repertoire: Repertoire, imitator: Imitator | None = None) -> Sourc
         parts = [imitator.observe(truth[:split], sightings[:split], rng)] if imitator and split else []
         if split < len(truth):
             parts.append(observe_crowds(truth[split:], sightings[split:], rng))
-        return Batch(truth, Observations.concatenate(parts)) if parts else draw(crowds, rng)
+        if not parts:
+            return draw(crowds, rng)
+        return Batch(truth, Observations.concatenate(parts), ground=placed_ground(truth, rng))
 
     return draw
 

@@ -11,8 +11,9 @@ from torch import Tensor
 
 from crowdmesh.errors import InputError
 from crowdmesh.files import replacing
+from crowdmesh.relation.architecture import is_silent
 
-CHECKPOINT_FORMAT = 1
+CHECKPOINT_FORMAT = 2
 History: TypeAlias = list[dict[str, float]]
 """Rows of `step` and the mean of each loss since the row before."""
 
@@ -37,14 +38,16 @@ def load_checkpoint(
     try:
         with safe_open(path, "pt") as stored, torch.no_grad():
             metadata = stored.metadata() or {}
-            if int(metadata["checkpoint_format"]) > CHECKPOINT_FORMAT:
+            if (version := int(metadata["checkpoint_format"])) > CHECKPOINT_FORMAT:
                 raise ValueError("it needs a newer crowdmesh")
             wanted = json.loads(settings)
             for name, value in json.loads(metadata["settings"]).items():
                 if wanted.get(name) != value:
                     raise ValueError(f"its run had {name} = {value}; repeat that, or train into another folder")
             for name, values in weights.items():
-                if stored.get_slice(f"weights/{name}").get_shape() != list(values.shape):
+                if version == 1 and is_silent(name):
+                    values.zero_()
+                elif stored.get_slice(f"weights/{name}").get_shape() != list(values.shape):
                     raise ValueError(f"its layer {name} has another size")
             for key in stored.keys():  # noqa: SIM118
                 part, name = key.split("/")

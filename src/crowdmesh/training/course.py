@@ -15,7 +15,7 @@ from crowdmesh.errors import InputError
 from crowdmesh.export.pictures import encode_png
 from crowdmesh.files import replacing
 from crowdmesh.readers.smpl import read_smpl
-from crowdmesh.relation.architecture import Network, load_network
+from crowdmesh.relation.architecture import Network, is_silent, load_network
 from crowdmesh.render.curves import draw_curves
 from crowdmesh.simulation.mocap import mocap_files
 from crowdmesh.simulation.repertoire import Repertoire
@@ -78,6 +78,9 @@ def run_course(course: Course, settings: Settings, out: Path, device: str, progr
     hinted = bool(files and course.pictures and not course.sees)
     architecture = replace(settings.architecture, shape_size=model.shape_size)
     start = starting_network(architecture, settings.seed, course.init, course.backbone, hinted)
+    if course.sees or not files:
+        # Only simulated keypoints come with a ground. A second look that is not trained along would go stale.
+        start.weights["ground.weight"] = np.zeros_like(start.weights["ground.weight"])
     start = replace(start, notes=start.notes | ({"body": "smpl"} if course.body else {}))
     motion = _checksum(map(Path.read_bytes, files))
     settings = replace(settings, architecture=start.architecture, data=_describe(course, len(files), motion, albums))
@@ -130,7 +133,9 @@ def _describe(course: Course, file_count: int, motion: str, albums: Sequence[Alb
     if course.mix:
         parts.append(f"mixed {':'.join(f'{weight:g}' for weight in course.mix)}")
     if init := course.init:
-        parts.append(f"initial weights ({_checksum(init.weights[name].tobytes() for name in sorted(init.weights))})")
+        # The layers that a file of format 1 is given on loading must not change the description of its runs.
+        own = [name for name, values in init.weights.items() if not is_silent(name) or values.any()]
+        parts.append(f"initial weights ({_checksum(init.weights[name].tobytes() for name in sorted(own))})")
     if course.backbone:
         parts.append(f"{Path(course.backbone[0]).name} at {course.backbone[1]} px")
     if course.pretraining_steps:

@@ -16,7 +16,7 @@ from torch import Tensor, distributed
 from crowdmesh.arrays import like
 from crowdmesh.body.model import BodyModel
 from crowdmesh.errors import CrowdmeshError, InputError
-from crowdmesh.relation.architecture import Architecture, Network, save_network
+from crowdmesh.relation.architecture import Architecture, Network, is_silent, save_network
 from crowdmesh.relation.hypergraph import Neighbours
 from crowdmesh.relation.network import predict
 from crowdmesh.relation.views import view_people
@@ -52,7 +52,7 @@ class Settings:
 def initial_weights(architecture: Architecture, rng: np.random.Generator) -> dict[str, np.ndarray]:
     weights = {}
     for layer, (inputs, outputs) in architecture.layers().items():
-        gain = 0.05 if layer == "output" else 0.3 if layer.endswith(".out") else 1.0
+        gain = 0.05 if layer == "output" else 0.3 if layer.endswith(".out") else float(not is_silent(layer))
         weights[f"{layer}.weight"] = rng.normal(0, gain / inputs**0.5, (inputs, outputs))
         weights[f"{layer}.bias"] = np.zeros(outputs)
     return weights
@@ -73,7 +73,7 @@ def batch_losses(network: Network, batch: Batch, model: BodyModel, rng: np.rando
     if appearance is not None:
         kept = like((rng.random(appearance.shape) > _DROPOUT) / (1 - _DROPOUT), network.weights["input.bias"])
         appearance = kept * (like(appearance, kept) if batch.crops is None else appearance)
-    prediction = predict(network, views, neighbours, appearance, batch.truth.seated)
+    prediction = predict(network, views, neighbours, appearance, batch.truth.seated, batch.ground)
     return supervised_losses(prediction, views, neighbours, batch.truth, model)
 
 

@@ -25,7 +25,7 @@ _LARGEST_STATURE_PX = 300
 
 @dataclass(frozen=True)
 class PaintedCrowd:
-    """The people who can be made out in one picture."""
+    """The people who can be made out in one picture: at least one."""
 
     pixels: Pixels
     camera: Camera
@@ -49,7 +49,8 @@ def painted_crowd(repertoire: Repertoire, rng: np.random.Generator) -> PaintedCr
             patch[:] = cv2.resize(colours.clip(0, 255), patch.shape[1::-1])
             person[y0:y1, x0:x1] = -2
     sightings = _as_painted(sightings, person, camera)
-    found = is_detectable(sightings)
+    if not (found := is_detectable(sightings)).any():
+        return painted_crowd(repertoire, rng)
     return PaintedCrowd(pixels, camera, truth[found], sightings[found])
 
 
@@ -67,10 +68,10 @@ def _as_painted(sightings: Sightings, person: Ints, camera: Camera) -> Sightings
 def rehearse(repertoire: Repertoire, rng: np.random.Generator) -> tuple[Circumstances, Answers]:
     crowd = painted_crowd(repertoire, rng)
     camera, sightings = crowd.camera, crowd.sightings
-    boxes = detected_boxes(crowd.truth, sightings, rng) * camera.fx + (camera.cx, camera.cy) * 2
-    found = observe(open_photo(crowd.pixels), boxes, np.ones(len(boxes)))
+    boxes = detected_boxes(crowd.truth, sightings, rng)
+    found = observe(open_photo(crowd.pixels), boxes * camera.fx + (camera.cx, camera.cy) * 2, np.ones(len(boxes)))
     error = (camera.rays(found.keypoints)[..., :2] - sightings.keypoints) / sightings.stature[:, None, None]
-    return Circumstances.of(crowd.truth, sightings), Answers(error.clip(-1, 1), found.confidence, found.hints)
+    return Circumstances.of(crowd.truth, sightings, boxes), Answers(error.clip(-1, 1), found.confidence, found.hints)
 
 
 def learn_imitator(
@@ -79,7 +80,7 @@ def learn_imitator(
     """The answers are kept in `folder`, so that an interrupted run goes on where it stopped."""
     given, said = [], []
     for start in progress(range(0, pictures, PICTURES_PER_FILE)):
-        path = folder / f"answers-{seed}-{start}.npz"
+        path = folder / f"readings-{seed}-{start}.npz"
         if not path.exists():
             rng = np.random.default_rng([seed, start])
             circumstances, answers = zip(*(rehearse(repertoire, rng) for _ in range(PICTURES_PER_FILE)), strict=True)

@@ -107,7 +107,7 @@ def _best(readings: list[Reading]) -> Reading:
 
 
 def _without_squeezed(readings: list[Reading], best: Reading) -> list[Reading]:
-    """A crop that was too small shows the head and arms well, but its hips and legs are made up."""
+    """The hips and legs in a crop that was too small are made up. Without them its quality, and so its say, is less."""
     return [
         replace(reading, confidence=reading.confidence * _ABOVE_HIPS)
         if reading.crop.side * _SAME_SCALE < best.crop.side
