@@ -37,6 +37,7 @@ AnyBodies = TypeVar("AnyBodies")
 _LEARNED_STD, _LEARNED_SHIFT = 0.9, 1.0
 _LOWEST_ROW, _SUNK_METRES = 0.25, 0.6
 _HUMAN_HEIGHTS = 0.45, 2.3
+_TALL, _TALLER = 1.92, 1.03
 _UNEVEN_SHARE = 0.25
 _LEAST_LEVEL_STD, _LEAST_UP_STD = 0.06, math.radians(1)
 
@@ -141,19 +142,22 @@ def settle(figures: Figures, solution: Solution) -> tuple[Floats, Floats, Places
     mismatch = np.log(height / scale)
     # What the pixels forbid goes into the height of someone seen whole and clearly, and otherwise into the distance.
     scale = scale * np.exp((mismatch - mismatch.clip(-slack, slack)) * np.maximum(figures.hidden, 1 - figures.clarity))
-    if ground is not None and ground.offset > 0:
-        # An unclear figure that would be well under the ground is a fragment or a doll, and on it.
-        drop = -figures.sole @ ground.normal
-        sunk = (scale * drop > ground.offset + _SUNK_METRES) & (figures.clarity < 0.5) & ~sizes.measured
-        scale = np.where(sunk, (ground.offset / drop.clip(1e-6)).clip(_HUMAN_HEIGHTS[0]), scale)
-        support = np.where(sunk, ON_GROUND, support)
+    # Nobody is made a giant to reach the ground.
+    scale = np.minimum(scale, np.maximum(_TALL, _TALLER * height) * np.exp(slack))
     likeliest, height = height, scale * np.exp(np.log(height / scale).clip(-slack, slack))
-    height_std = np.hypot(likeliest * sizes.height_log_std, height - likeliest)
 
     pivot = figures.pivot
     pelvis, sole = (
         scale[:, None] * pivot + height[:, None] * (point - pivot) for point in (figures.trunk[:, 0], figures.sole)
     )
+    if ground is not None and ground.offset > 0:
+        # An unclear figure that would be well under the ground is a fragment or a doll, and on it.
+        drop = -sole @ ground.normal
+        sunk = (drop > ground.offset + _SUNK_METRES) & (figures.clarity < 0.5) & ~sizes.measured
+        shrink = np.where(sunk, np.maximum(ground.offset / drop.clip(1e-6), _HUMAN_HEIGHTS[0] / height).clip(0, 1), 1)
+        height, pelvis, sole = height * shrink, pelvis * shrink[:, None], sole * shrink[:, None]
+        support = np.where(sunk, ON_GROUND, support)
+    height_std = np.hypot(likeliest * sizes.height_log_std, height - likeliest)
     if ground is None:
         up, above = figures.cues.up, dot(pelvis - sole, figures.cues.up)
     else:

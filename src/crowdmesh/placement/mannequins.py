@@ -19,7 +19,7 @@ from crowdmesh.placement.scene_cues import SceneCue
 from crowdmesh.scene.records import Bodies, BodyCues, LookAgain, Observations
 
 _TRUNK = [keypoint_pair("hip"), keypoint_pair("shoulder")]
-_STRAIGHTENING = 0.8
+_STRAIGHTENING = 0.5
 # How far keypoints may leave their pixels: a share of their spread, pixels, and standing heights if they are unsure.
 _SLACK_SHARE, _SLACK_PX, _SLACK_UNSURE = 0.012, 0.6, 0.007
 # A squeezed body's growth: at most, in pixels at its keypoints, and the doubt about it as a multiple.

@@ -33,7 +33,7 @@ _NUDGES = _STEP * np.eye(LEVELS.start + 1, UNKNOWNS, k=-1)
 # Errors within one photo are correlated, so a whole crowd is worth only so many independent people.
 _MOST_FEET, _MOST_UPS = 60, 6
 _LEAST_UP_STD = np.radians(2.5)
-_LEAN_FACTOR, _SIDEWAYS_FACTOR = 1.25, 0.5
+_LEAN_FACTOR, _SIDEWAYS_FACTOR = 1.25, 0.6
 """The photo shows a sideways lean, but only hints at one along the line of sight."""
 _USUAL_PITCH, _SLIGHT_PITCH = np.radians([5, 15])
 _UP_FREEDOM = 4

@@ -26,8 +26,9 @@ def draw_groups(
 ) -> Pixels:
     """The affinity map and each scale's hyperedges, for the largest people from left to right.
 
-    `embeddings` (N, D) are the nodes, whose cosines are the affinity but for nearness. Each item of `hyperedges` is one scale: the
-    members (N, k) of the hyperedge that each person seeds, padded with −1, and its collectiveness (N,) from 0 to 1.
+    `embeddings` (N, D) are the nodes, whose cosines are the affinity but for nearness. Each item of `hyperedges` is
+    one scale: the members (N, k) of the hyperedge that each person seeds, padded with −1, and its collectiveness (N,)
+    from 0 to 1.
     """
     largest = np.argsort(-box_area(reconstruction.boxes), kind="stable")[:_MOST_PEOPLE]
     shown = largest[np.argsort(reconstruction.places.position[largest, 0] / reconstruction.places.position[largest, 2])]
