@@ -19,6 +19,7 @@ from crowdmesh.relation.hypergraph import Hyperedges, Neighbours
 from crowdmesh.relation.network import CHILD_SHARE, Prediction, predict
 from crowdmesh.relation.views import Views, pelvis_from_place, view_people
 from crowdmesh.scene.records import Bodies, BodyCues, GroundCues, LookAgain, Observations
+from crowdmesh.threads import on_all_cores
 
 _FIT_CHUNK = 128
 """People fitted at once: few enough that their Jacobians stay in the processor's cache."""
@@ -115,9 +116,8 @@ def _fitted(prediction: Prediction, views: Views, model: BodyModel) -> Estimate:
     ]
     doubt = Doubt(spread, prediction.keypoint_std, prediction.edge_std)
     chunks = [slice(start, start + _FIT_CHUNK) for start in range(0, len(views), _FIT_CHUNK)]
-    return Estimate.concatenate(
-        [fit_bodies(prior[rows], doubt[rows], views[rows], model) for rows in chunks] or [prior]
-    )
+    parts = on_all_cores(lambda rows: fit_bodies(prior[rows], doubt[rows], views[rows], model), chunks)
+    return Estimate.concatenate(parts or [prior])
 
 
 def _groups(affinity: Floats, neighbours: Neighbours, bodies: Bodies) -> Ints:

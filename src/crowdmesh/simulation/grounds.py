@@ -1,5 +1,7 @@
 """What placement would find of the ground under simulated crowds, with its errors."""
 
+import math
+
 import numpy as np
 
 from crowdmesh.arrays import Floats, unit
@@ -7,7 +9,7 @@ from crowdmesh.scene.records import GroundCues
 from crowdmesh.simulation.crowds import Crowds, log_uniform
 
 _UP_TOLD, _LEVEL_TOLD = 0.5, 0.8
-_UP_STDS, _LEVEL_STDS = (np.radians(0.7), np.radians(8)), (0.04, 0.5)
+_UP_STDS, _LEVEL_STDS = (math.radians(0.7), math.radians(8)), (0.04, 0.5)
 _SHOD, _SCALE_STD = 1.03, 0.04
 """Placement's metres come from people in shoes, and these are barefoot."""
 

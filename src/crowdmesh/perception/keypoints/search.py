@@ -1,11 +1,7 @@
 """Which crops BlazePose reads. Passes are spent where they change the answer."""
 
 import math
-import os
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -18,6 +14,7 @@ from crowdmesh.perception.keypoints.merging import merge
 from crowdmesh.perception.keypoints.neighbours import neighbours_of, others_mask, usurpers
 from crowdmesh.perception.keypoints.skeletons import Skeleton
 from crowdmesh.photo import Photo
+from crowdmesh.threads import on_all_cores
 
 # Levels of a reading's quality.
 _NOBODY = 0.25
@@ -41,15 +38,12 @@ _STUNTED_TRUNK, _STUNTED_LOSS = (1.5, 2.5), 0.3
 _FACE, _BUST = slice(keypoint_pair("shoulder")[0]), slice(keypoint_pair("elbow")[0])
 _KNEES_AND_ANKLES = keypoint_pair("knee") + keypoint_pair("ankle")
 _ABOVE_HIPS = np.arange(len(KEYPOINTS)) < keypoint_pair("hip")[0]
-_MAX_THREADS = 8
-
-Result = TypeVar("Result")
 
 
 def find_skeletons(photo: Photo, boxes: Floats, quick: BlazePose, careful: BlazePose) -> list[tuple[Skeleton, Floats]]:
     """Each person's skeleton and mask. Everyone is scouted first, then read again with their neighbours painted out."""
     cut = (at_bottom_edge(boxes, photo.height) | (covered_below(boxes) > 0.5)).tolist()
-    scouted = _on_all_cores(lambda person: _scout(photo, boxes[person], cut[person], quick), range(len(boxes)))
+    scouted = on_all_cores(lambda person: _scout(photo, boxes[person], cut[person], quick), range(len(boxes)))
     neighbours = neighbours_of(boxes)
     first = [_best(readings) for readings in scouted]
     mistaken = usurpers(first, boxes, neighbours)
@@ -68,7 +62,7 @@ def find_skeletons(photo: Photo, boxes: Floats, quick: BlazePose, careful: Blaze
             readings.append(careful.read(photo, box, last.wanted, hidden))
         return merge(_without_squeezed(readings, best), box), _best(readings).mask
 
-    return _on_all_cores(finish, range(len(boxes)))
+    return on_all_cores(finish, range(len(boxes)))
 
 
 def _scout(photo: Photo, box: Floats, cut: bool, model: BlazePose, hidden: Floats | None = None) -> list[Reading]:
@@ -114,11 +108,3 @@ def _without_squeezed(readings: list[Reading], best: Reading) -> list[Reading]:
         else reading
         for reading in readings
     ]
-
-
-def _on_all_cores(work: Callable[..., Result], items: Iterable[object]) -> list[Result]:
-    """On as many threads as `OMP_NUM_THREADS` says, if it is set."""
-    asked = os.environ.get("OMP_NUM_THREADS", "")
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with ThreadPoolExecutor(min(int(asked) if asked.isdecimal() and int(asked) else cores, _MAX_THREADS)) as pool:
-        return list(pool.map(work, items))
