@@ -56,9 +56,7 @@ class Solution:
     ground: Ground | None
     stepped: bool
     """People are on stands or stairs, and `ground` is the floor before them or level with the lowest."""
-    pitch_std: float
     sizes: Sizes
-    sightlines: Sightlines
     look: Look
     """The figures through `camera`."""
     objective: Objective
@@ -70,7 +68,7 @@ class Solution:
         same = np.ones(len(self.sizes))
         uneven = self.stepped or np.mean(self.sizes.support == ON_RAISED) > _UNEVEN_SHARE
         level_std = np.inf * same if uneven else np.hypot(level_doubt(self.objective, self.modes), _LEAST_LEVEL_STD)
-        up_std = math.hypot(max(self.pitch_std, self.modes.std(ROLL)), _LEAST_UP_STD)
+        up_std = math.hypot(max(self.modes.std(PITCH), self.modes.std(ROLL)), _LEAST_UP_STD)
         return GroundCues(same[:, None] * self.ground.normal, up_std * same, self.ground.offset * same, level_std)
 
 
@@ -100,7 +98,7 @@ def solve(
     look = objective.look(best)
     if not use_ground or not (len(figures) or scene_cues):
         sizes = sizes_from_priors(objective, modes)
-        return Solution(camera, None, False, modes.std(PITCH), sizes, sightlines, look, objective, modes)
+        return Solution(camera, None, False, sizes, look, objective, modes)
 
     sizes, stepped = sizes_on_ground(objective, modes), bool(len(figures) and modes.priors.raked[0])
     up, camera_height = up_from_tilt(best[PITCH], best[ROLL]), math.exp(best[LOG_CAMERA_HEIGHT])
@@ -113,7 +111,7 @@ def solve(
         jumping = over_floor & ((sizes.support == IN_AIR) | raised & (figures.cues.contact < 0.5))
         sizes = replace(sizes, support=np.select([jumping, raised], [IN_AIR, ON_RAISED], ON_GROUND))
     ground = Ground(up, camera_height)
-    return Solution(camera, ground, stepped, modes.std(PITCH), sizes, sightlines, look, objective, modes)
+    return Solution(camera, ground, stepped, sizes, look, objective, modes)
 
 
 def _with_lens(prior: Camera, focal_px: float, log_std: float) -> Camera:

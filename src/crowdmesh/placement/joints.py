@@ -47,7 +47,7 @@ def place_joints(
         straightening=0,
     )
     if solution.camera.fx != fitted_camera.fx:
-        rotation = solution.sightlines.rotations(solution.look, np.zeros(len(bodies)))
+        rotation = solution.objective.sightlines.rotations(solution.look, np.zeros(len(bodies)))
         rays = bodies.joints * (1, 1, solution.camera.fx / fitted_camera.fx)
         vertices = None if bodies.vertices is None else bodies.vertices @ rotation.mT
         bodies = replace(bodies, joints=bodies.joints @ rotation.mT, vertices=vertices)

@@ -14,7 +14,7 @@ from crowdmesh.geometry.rotations import rotate, rotation_matrix, rotation_vecto
 from crowdmesh.placement.core import Placed, Solution, settle, solve
 from crowdmesh.placement.figures import Figures, dot, footing, seat
 from crowdmesh.placement.legs import read_legs
-from crowdmesh.placement.priors import Known
+from crowdmesh.placement.priors import PITCH, Known
 from crowdmesh.placement.scene_cues import SceneCue
 from crowdmesh.scene.records import Bodies, BodyCues, LookAgain, Observations
 
@@ -105,7 +105,7 @@ def _sharpened(cues: BodyCues, outlined: Floats, edge_std: Floats) -> BodyCues:
 def _adapted(bodies: Bodies, figures: Figures, solution: Solution, zoom: float) -> tuple[Bodies, Figures]:
     """Carry bodies to the new lens. Stand them up and give children their proportions, as far as the pixels allow."""
     rays, weights, slack = figures.points * (1, 1, zoom), figures.weights, figures.slack * figures.spread
-    sightlines, look = solution.sightlines, solution.look
+    sightlines, look = solution.objective.sightlines, solution.look
     least = seat(figures.points @ sightlines.rotations(look, 0 * look.turn).mT, rays, weights)[1]
 
     def affordable(points: Floats) -> Floats:
@@ -113,7 +113,7 @@ def _adapted(bodies: Bodies, figures: Figures, solution: Solution, zoom: float) 
         return np.minimum(slack / extra, 1)
 
     # A body's own lean gives way only to a pitch that is better known.
-    turn = look.turn / (1 + (solution.pitch_std / figures.cues.up_std.clip(1e-3)) ** 4)
+    turn = look.turn / (1 + (solution.modes.std(PITCH) / figures.cues.up_std.clip(1e-3)) ** 4)
     turn *= affordable(figures.points @ sightlines.rotations(look, turn).mT)
     rotation, pose = sightlines.rotations(look, turn), bodies.pose.copy()
     pose[:, 0] = rotation_vector(rotation @ rotation_matrix(pose[:, 0]))
