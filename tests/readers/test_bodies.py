@@ -18,6 +18,10 @@ def joints(order):
     return np.array(body) + PELVIS[:, None]
 
 
+def pixels(points):
+    return 500 + 800 * points[..., :2] / points[..., 2:]
+
+
 SMPL = joints("smpl")
 
 
@@ -60,6 +64,14 @@ def test_coco_keypoints_go_beside_smpl_joints_by_name(read):
     assert bodies.keypoints[0, [0, 16]].tolist() == [[0, 0, 0], [20, 21, 0.95]]
 
 
+def test_people_may_truly_be_upside_down_or_seen_from_above(read):
+    handstands = SMPL * (-1, -1, 1)
+    from_above = (SMPL - PELVIS[:, None])[..., [0, 2, 1]] * (1, -1, 1) + PELVIS[:, None]
+    assert read(joints=handstands, keypoints=pixels(handstands)).joints == pytest.approx(handstands)
+    for people in (np.stack([SMPL[0], handstands[1]]), from_above):
+        assert read(joints=people).joints == pytest.approx(people)
+
+
 def test_moving_scales_about_the_pelvis(read):
     moved = read(joints=SMPL, vertices=SMPL).moved(np.array([2.0, 2.0]), 2 * PELVIS)
     assert moved.joints == pytest.approx(2 * SMPL)
@@ -90,6 +102,13 @@ def test_the_callers_order_settles_seventeen_joints(tmp_path):
         ({"joints": SMPL, "vertices": SMPL, "faces": [[1, 2, 24]]}, "0 to 23"),
         ({"joints": SMPL, "keypoints": np.full((2, 24, 3), 0.5)}, "in pixels"),
         ({"joints": np.array([{}], dtype=object)}, "Object arrays"),
+        ({"joints": joints("coco"), "joint_order": "h36m"}, "they fit the joint_order coco"),
+        ({"joints": joints("h36m"), "joint_order": "coco"}, "they fit the joint_order h36m"),
+        ({"joints": SMPL[:, ::-1]}, "give their joint_names"),
+        ({"joints": SMPL * (1, -1, 1)}, "upside down"),
+        ({"joints": SMPL * (-1, -1, 1)}, "upside down"),
+        ({"joints": SMPL * (1, -1, 1), "keypoints": pixels(SMPL)}, "y runs against"),
+        ({"joints": SMPL * (-1, 1, 1), "keypoints": pixels(SMPL)}, "x runs against"),
         ({"verts": SMPL}, "joints is missing"),
     ],
 )

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from crowdmesh.errors import InputError
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.readers import documents
-from crowdmesh.readers.cameras import camera_from_fields, read_camera
+from crowdmesh.readers.cameras import as_camera, camera_from_fields, read_camera
 
 DIST = (-0.2, 0.05, 0.001, -0.002, 0.01)
 CAMERA = Camera(800, 600, 750.0, 755.0, 400.0, 300.0, DIST)
@@ -77,6 +78,18 @@ def test_a_calibration_without_a_size_takes_the_photos_if_it_fits(read):
         read("a.yml", text, (1600, 1200))
     with pytest.raises(InputError, match="image_width is missing"):
         read("a.yml", text)
+
+
+def test_a_camera_as_python_holds_it():
+    size = (800, 600)
+    assert as_camera(MATRIX, size) == as_camera(np.array(MATRIX), size) == replace(CAMERA, dist=())
+    assert as_camera({"K": np.array(MATRIX), "D": np.array([DIST])}, size) == CAMERA
+    assert as_camera(OURS | {"dist": np.array(DIST)}) == CAMERA
+    assert as_camera(uncertain := replace(CAMERA, source="exif", focal_log_std=0.2), size) == uncertain
+    with pytest.raises(InputError, match="camera: camera_matrix has 16 numbers"):
+        as_camera(np.eye(4), size)
+    with pytest.raises(InputError, match="the photo is 640×480"):
+        as_camera(OURS, (640, 480))
 
 
 def test_the_photos_size_chooses_among_colmap_cameras(read):

@@ -10,7 +10,7 @@ from support import SHARED_DATA, needs_data
 from crowdmesh.body.skeleton import COCO_KEYPOINTS, KEYPOINTS
 from crowdmesh.errors import InputError
 from crowdmesh.readers import documents
-from crowdmesh.readers.keypoints import RecordIndex, read_keypoints
+from crowdmesh.readers.keypoints import RecordIndex, read_keypoints, record_from_array
 from crowdmesh.readers.masks import person_map
 
 POINTS = np.column_stack([100 + np.arange(17) * 7 % 17 * 5.0, 50 + np.arange(17) * 20.0])  # From 100, 50 to 180, 370.
@@ -143,6 +143,140 @@ def test_openpose_folder(read, tmp_path, count, columns):
     assert RecordIndex(records).find("photos/a.1.jpg") is first
 
 
+CORNERS = [93.5, 25.5, 192.5, 381.5]
+CONFIDENCE = np.linspace(0.3, 0.9, 17)
+SIZE = (640, 480)
+
+
+def mmpose(**fields):
+    return {"keypoints": POINTS.tolist(), "keypoint_scores": list(CONFIDENCE), "bbox": [CORNERS]} | fields
+
+
+def ultralytics(size=(1, 1), **fields):
+    x, y = (POINTS / size).T.tolist()
+    box = dict(zip(["x1", "y1", "x2", "y2"], CORNERS / np.tile(size, 2), strict=True))
+    keypoints = {"x": x, "y": y, "visible": list(CONFIDENCE)}
+    return {"name": "person", "class": 0, "confidence": 0.8, "box": box, "keypoints": keypoints} | fields
+
+
+def assert_the_person(record, outlined=True):
+    seen = record.for_photo(SIZE).observations
+    assert seen.boxes == pytest.approx(np.array([CORNERS]), abs=0.01)
+    assert seen.keypoints[0, :17] == pytest.approx(POINTS, abs=0.01)
+    assert seen.confidence[0, :17] == pytest.approx(CONFIDENCE)
+    assert (seen.scores.tolist(), seen.outlined.tolist()) == ([pytest.approx(0.8)], [outlined])
+
+
+TOOLS = {
+    "alphapose-results.json": [
+        {"image_id": "a.jpg", "category_id": 1, "keypoints": flat(CONFIDENCE), "score": score, "box": BOX, "idx": [0.0]}
+        for score in (0.3, 2.6)
+    ],
+    "predictions.json": [person(image_id="a", keypoints=flat(CONFIDENCE), score=score) for score in (0.8, 0.001)],
+    "a.jpg.predictions.json": [
+        {"keypoints": flat(CONFIDENCE), "bbox": BOX, "score": score, "category_id": 1} for score in (0.8, 0.001)
+    ],
+    "mmpose/a.json": [mmpose(bbox_score=0.8), mmpose(bbox_score=1.0, keypoint_scores=[0.05] * 17)],
+    "results_a.json": {
+        "meta_info": {"keypoint_id2name": dict(enumerate(COCO_KEYPOINTS[::-1]))},
+        "instance_info": [
+            mmpose(
+                keypoints=POINTS[::-1].tolist(),
+                keypoint_scores=list(CONFIDENCE[::-1]),
+                bbox_score={"__ndarray__": 0.8, "dtype": "float32", "shape": []},
+            )
+        ],
+    },
+    "ultralytics/a.json": [ultralytics(), ultralytics(confidence=0.01)],
+    "normalised/a.json": [ultralytics(SIZE)],
+}
+
+
+@pytest.mark.parametrize("name", TOOLS)
+def test_every_tools_file_gives_the_one_likely_person(read, tmp_path, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    for records in (read(TOOLS[name], name), read_keypoints((tmp_path / name).parent)):
+        assert_the_person(RecordIndex(records).find("photos/a.jpg"), outlined=name != "a.jpg.predictions.json")
+
+
+@pytest.mark.parametrize(("tail", "score"), [([0.8], 0.8), ([0.8, 7], 0.8), ([7], 1), ([], 1)])
+def test_ultralytics_text_is_in_fractions_of_the_photo(tmp_path, tail, score):
+    box = np.array([143, 203.5, 99, 356]) / np.tile(SIZE, 2)
+    (tmp_path / "a.txt").write_text(" ".join(f"{x:g}" for x in [0, *box, *flat(CONFIDENCE, POINTS / SIZE), *tail]))
+    (tmp_path / "b.txt").write_text(" ".join(f"{x:g}" for x in [0, *box, *(POINTS / SIZE).ravel(), *tail]) + "\n\n")
+    (tmp_path / "c.txt").touch()
+    *people, nobody = (record.for_photo(SIZE).observations for record in read_keypoints(tmp_path))
+    for seen, confidence in zip(people, (CONFIDENCE, 0.95), strict=True):
+        assert seen.boxes[0] == pytest.approx(CORNERS, abs=0.01)
+        assert seen.keypoints[0, :17] == pytest.approx(POINTS, abs=0.01)
+        assert seen.confidence[0, :17] == pytest.approx(confidence)
+        assert seen.scores.tolist() == [score]
+    assert len(nobody) == 0
+    (tmp_path / "c.txt").write_text("0 0.5 0.5 0.1 0.3")
+    with pytest.raises(InputError, match=r"c\.txt: line 1 has 5 numbers"):
+        read_keypoints(tmp_path)
+
+
+def test_mmposes_video_has_a_record_for_each_frame(read):
+    first, second = read([{"frame_id": 0, "instances": []}, {"frame_id": 1, "instances": [mmpose(bbox_score=0.8)]}])
+    assert (first.image_id, len(first.observations), second.image_id) == ("0", 0, "1")
+    assert_the_person(second)
+
+
+def test_an_empty_list_that_is_named_after_a_photo_has_nobody(read):
+    (record,) = read([], "a.jpg.predictions.json")
+    assert (record.name, len(record.observations)) == ("a.jpg", 0)
+
+
+def test_scores_that_were_never_filled_in_leave_nobody_out(read):
+    assert len(read([person(score=0), person(score=0)])[0].observations) == 2
+
+
+def test_confidences_beyond_0_and_1(read):
+    def confidence(marks):
+        return read([person(keypoints=flat(marks))])[0].observations.confidence[0, :17]
+
+    assert confidence([2.4, -0.02, -1, *[0.6] * 14]).tolist() == [1, 0, 0, *[0.6] * 14]
+    assert confidence([1.5, 3.75, *[7.5] * 15]) == pytest.approx([0.2, 0.5, *[1] * 15])
+
+
+def test_wholebodys_feet_have_a_field_of_their_own(read):
+    feet = flat(2, np.column_stack([np.arange(17, 23) + 10, np.full(6, 50)]))
+    categories = [{"id": 1, "name": "person", "keypoints": COCO_KEYPOINTS}]
+    (record,) = read(coco(person(keypoints=numbered(17), foot_kpts=feet), person(), categories=categories))
+    assert list(columns_of(record).values()) == [*range(17), 19, 22, 17, 20]
+    assert not record.observations.confidence[1, 17:].any()
+
+
+def test_arrays_with_no_confidence_and_in_openposes_order():
+    seen = record_from_array(np.where(np.arange(17)[:, None] == 3, 0, POINTS)[None]).observations
+    assert seen.confidence[0].tolist() == [0.95] * 3 + [0] + [0.95] * 13 + [0] * 4
+    assert seen.keypoints[0, 4:17].tolist() == POINTS[4:].tolist()
+    body_25 = columns_of(record_from_array(np.reshape(numbered(25), (1, 25, 3))))
+    assert [body_25[name] for name in ("nose", "right_shoulder", "left_hip", "right_heel")] == [0, 2, 12, 24]
+    assert len(record_from_array(np.zeros((0, 17, 2))).observations) == 0
+    with pytest.raises(InputError, match=r"\(1, 2, 17\), not \(N, K, 2 or 3\)"):
+        record_from_array(POINTS.T[None])
+
+
+@pytest.mark.parametrize(
+    ("points", "cause"),
+    [(POINTS * (8, 1), "wholly outside"), (POINTS * (1, -1), "wholly outside"), (POINTS / SIZE * 100, "not percent")],
+)
+def test_keypoints_that_are_not_in_the_photos_pixels(read, points, cause):
+    (from_file,) = read([person(keypoints=flat(2, points), bbox=None)])
+    for record in (from_file, record_from_array(points[None])):
+        with pytest.raises(InputError, match=cause):
+            record.for_photo(SIZE)
+
+
+def test_people_may_be_cut_by_the_frame_or_alone_in_its_corner(read):
+    cut, small = POINTS + np.array([0, 400]), POINTS / 5
+    records = read([person(image_id=i, keypoints=flat(2, each), bbox=None) for i, each in enumerate([cut, small])])
+    for record, points in zip(records, (cut, small), strict=True):
+        assert record.for_photo(SIZE).observations.keypoints[0, :17].tolist() == points.tolist()
+
+
 def test_finding_a_photos_record(read):
     names = ["left\\a.jpg", "right/a.jpg", "b.jpg", "b.png", "cafe\u0301.jpg", None]
     index = RecordIndex(read(coco(images=[{"id": i, "file_name": name} for i, name in enumerate(names)])))
@@ -184,6 +318,10 @@ def test_a_stem_stays_inside_the_output_folder(read, name, stem):
         (coco(person(), categories=[{"id": 1, "name": "dog", "keypoints": ["paw"] * 17}]), 'no "person"'),
         ({"people": [{"pose_keypoints_2d": flat()}]}, r"people\[0\].pose_keypoints_2d has 51 numbers"),
         ({"people": [{"box": BOX}]}, "pose_keypoints_2d is missing"),
+        ([mmpose(keypoints=np.ones((17, 3)).tolist())], r"\[0\].keypoints\[0\]"),
+        ([mmpose(keypoint_scores=[0.5])], r"\[0\].keypoint_scores has the shape"),
+        ({"meta_info": {"keypoint_id2name": {"0": "paw"}}, "instance_info": []}, "a person's keypoints"),
+        ([ultralytics(), ultralytics(**{"class": 1})], "2 classes"),
         ({"frames": []}, "expected COCO"),
     ],
 )

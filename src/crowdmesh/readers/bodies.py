@@ -4,16 +4,19 @@ import json
 import zipfile
 import zlib
 from collections.abc import Mapping
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.lib.npyio import NpzFile
 
-from crowdmesh.arrays import Floats, Ints
-from crowdmesh.body.skeleton import COCO_KEYPOINTS
+from crowdmesh.arrays import Floats, Ints, unit
+from crowdmesh.body.skeleton import COCO_KEYPOINTS, SIDES
 from crowdmesh.errors import InputError
 from crowdmesh.files import replacing
+from crowdmesh.geometry.camera import perspective
 from crowdmesh.readers.documents import (
     numbers,
     read_json,
@@ -28,7 +31,16 @@ from crowdmesh.readers.observations import checked_triples
 from crowdmesh.scene.foreign import JOINT_ORDERS, LIMB_JOINTS, ForeignBodies, height_from_limbs
 
 _KEYS = ("joints", "joint_order", "joint_names", "translation", "vertices", "faces", "keypoints")
+_AXES = "x points right, y down and z forward"
 _NEAREST_PELVIS_PER_HEIGHT = 0.25
+_BONES_PER_HEIGHT = {
+    ("shoulder", "elbow"): (0.09, 0.28),
+    ("elbow", "wrist"): (0.07, 0.24),
+    ("shoulder", "hip"): (0.18, 0.48),
+    ("hip", "knee"): (0.12, 0.38),
+    ("knee", "ankle"): (0.11, 0.36),
+}
+"""Wide enough for an infant, and for any skeleton's idea of where a hip is."""
 
 
 def read_bodies(path: str | Path, joint_order: str | None = None) -> ForeignBodies:
@@ -77,6 +89,8 @@ def bodies_from_fields(fields: Mapping[str, Any], source: object) -> ForeignBodi
         _keypoints(fields["keypoints"], count, names, source) if "keypoints" in fields else None,
     )
     _check_frame(bodies, source)
+    _check_joint_order(bodies, source)
+    _check_axes(bodies, source)
     return bodies
 
 
@@ -145,8 +159,48 @@ def _check_frame(bodies: ForeignBodies, source: object) -> None:
             source, f"joints[{row}] is relative to its root; add its camera translation, or give translation"
         )
     for row in np.flatnonzero(pelvis[:, 2] <= 0)[:1]:
-        raise InputError(source, f"joints[{row}] is behind the camera; x points right, y down and z forward")
+        raise InputError(source, f"joints[{row}] is behind the camera; {_AXES}")
     if bodies.vertices is not None:
         reach = np.abs(bodies.vertices - pelvis[:, None]).max(axis=(1, 2), initial=0) / heights
         for row in np.flatnonzero((reach > 1.5) | (reach < 0.1))[:1]:
             raise InputError(source, f"vertices[{row}] is not around joints[{row}]; they need the same frame and unit")
+
+
+def _has_human_bones(bodies: ForeignBodies) -> bool:
+    """Whether half of the bodies or more have every bone within its range."""
+    heights = height_from_limbs(bodies.named(*LIMB_JOINTS))
+    human = np.ones(len(bodies), bool)
+    for (parts, (least, most)), side in product(_BONES_PER_HEIGHT.items(), SIDES):
+        start, end = bodies.named(*(f"{side}_{part}" for part in parts)).swapaxes(0, 1)
+        lengths = np.linalg.norm(end - start, axis=1)
+        human &= (least * heights < lengths) & (lengths < most * heights)
+    return bool(human.mean() >= 0.5)
+
+
+def _check_joint_order(bodies: ForeignBodies, source: object) -> None:
+    if _has_human_bones(bodies):
+        return
+    fitting = [
+        order
+        for order, names in JOINT_ORDERS.items()
+        if len(names) == len(bodies.joint_names) and _has_human_bones(replace(bodies, joint_names=names))
+    ]
+    advice = f"they fit the joint_order {fitting[0]}" if fitting else "give their joint_names"
+    raise InputError(source, f"in this order the joints do not make a human's limbs; {advice}")
+
+
+def _check_axes(bodies: ForeignBodies, source: object) -> None:
+    """Keypoints show which way the axes point. Without them, people are taken to be the right way up."""
+    if bodies.keypoints is None or not bodies.keypoints.any():
+        trunks = unit(bodies.named("left_shoulder", "right_shoulder").mean(axis=1) - bodies.pelvis)
+        if np.mean(trunks[:, 1] > 0.5) > 2 / 3:
+            raise InputError(source, f"the people are upside down; {_AXES}. If they truly are, give their keypoints")
+        return
+    seen = bodies.keypoints[..., 2:] > 0
+    projected, marked = (
+        (points - (points * seen).sum(axis=1, keepdims=True) / seen.sum(axis=1, keepdims=True).clip(1)) * seen
+        for points in (perspective(bodies.joints), bodies.keypoints[..., :2])
+    )
+    correlations = np.sum(unit(projected.reshape(-1, 2).T) * unit(marked.reshape(-1, 2).T), axis=1)
+    for axis in np.flatnonzero(correlations < -0.5)[:1]:
+        raise InputError(source, f"the joints' {'xy'[axis]} runs against that of the keypoints; {_AXES}")

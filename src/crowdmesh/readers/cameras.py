@@ -1,20 +1,23 @@
 """Camera files: ours, OpenCV's YAML, XML and JSON, and COLMAP's cameras.txt."""
 
+import os
 import re
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 from xml.etree import ElementTree
 
 import yaml
 
+from crowdmesh.arrays import Floats
 from crowdmesh.errors import InputError
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.limits import LEAST_FOCAL_PER_SIDE, MAX_PIXELS
 from crowdmesh.readers.documents import numbers, read_json, reading
 
 Size = tuple[int, int]
+CameraLike: TypeAlias = Camera | str | os.PathLike[str] | Mapping[str, Any] | Floats | Sequence[Sequence[float]]
 
 _OPENCV_NAMES = {
     "camera_matrix": ("cameramatrix", "k", "m", "mtx", "intrinsic", "intrinsics", "intrinsicmatrix"),
@@ -36,6 +39,23 @@ _COLMAP_MODELS = {
 }
 _DISTORTION_TERMS = 8
 _MOST_OFF_CENTRE = 0.1  # Of the photo's side; a calibration at 3/4 of the size is 0.125 off.
+
+
+def as_camera(given: CameraLike, size: Size | None = None) -> Camera:
+    """A checked camera from a `Camera`, a file, a mapping with a file's keys, or OpenCV's 3 × 3 matrix.
+
+    `size` is as for `read_camera`.
+    """
+    if isinstance(given, str | os.PathLike):
+        return read_camera(Path(given), size)
+    if isinstance(given, Camera):
+        camera = camera_from_fields(asdict(given), "camera")
+        camera = replace(camera, source=given.source, focal_log_std=given.focal_log_std)
+    else:
+        camera = camera_from_fields(given if isinstance(given, Mapping) else {"camera_matrix": given}, "camera", size)
+    if size:
+        check_camera(camera, size, "camera")
+    return camera
 
 
 def read_camera(path: str | Path, size: Size | None = None) -> Camera:
@@ -77,7 +97,7 @@ def camera_from_fields(fields: object, source: object, size: Size | None = None)
     }
     if "fx" in fields or "camera_matrix" not in opencv:
         values = [_entries(fields, key, source, 1)[0] for key in ("width", "height", "fx", "fy", "cx", "cy")]
-        return _checked(values, _entries(fields, "dist", source) if fields.get("dist") else [], source)
+        return _checked(values, _entries(fields, "dist", source) if fields.get("dist") is not None else [], source)
     model = by_plain_name.get("distortionmodel", "plumb_bob")
     if str(by_plain_name.get("fisheyemodel", 0)) != "0" or model not in ("plumb_bob", "rational_polynomial", "radtan"):
         raise InputError(source, "fisheye and other wide lens models are not supported; undistort the photo first")

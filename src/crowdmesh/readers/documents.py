@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -43,13 +43,14 @@ def require_people(count: int, source: object) -> None:
         raise InputError(source, f"has {count:,} people in one image; the limit is {MAX_PEOPLE:,}")
 
 
+def read_text(path: Path) -> str:
+    with reading(path, "text"):
+        return path.read_text("utf-8-sig")
+
+
 def read_json(path: Path) -> Any:
     with reading(path, "JSON"):
-        data = path.read_bytes()
-        with suppress(msgspec.DecodeError):
-            return msgspec.json.decode(data)
-        # Slower, but it takes byte-order marks, and lets NaN through to a check that can name its field.
-        return json.loads(data)
+        return json.loads(path.read_bytes())
 
 
 def typed(document: object, kind: type[T], source: object) -> T:

@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Annotated, TypeAlias
 
 import numpy as np
+from msgspec import Meta
 
 from crowdmesh.arrays import Bools, Floats
 from crowdmesh.body.skeleton import KEYPOINTS
@@ -16,7 +18,15 @@ from crowdmesh.scene.records import Observations
 
 _VISIBLE_CONFIDENCE = 0.95
 _HIDDEN_CONFIDENCE = 0.7
-_LARGEST_FRACTION = 2.0
+_LARGEST_CONFIDENCE = 100.0
+_LEAST_CONFIDENCE = -0.1  # The peak of an empty heatmap may be a little under zero.
+_LARGEST_PERCENTAGE = 110.0
+
+LARGEST_FRACTION = 2.0
+LEAST_SCORE = 0.15
+"""Lists made for scoring go on down to zero. Of the tools that we read, none shows people below this by default."""
+
+Score: TypeAlias = Annotated[float, Meta(ge=0)]
 
 
 @dataclass(frozen=True)
@@ -42,7 +52,7 @@ class Listed:
         return table
 
 
-def keypoint_triples(listed: Listed, layouts: Mapping[int, Sequence[str]]) -> Floats:
+def keypoint_triples(listed: Listed, layouts: Mapping[int, Sequence[str]], in_fractions: bool = False) -> Floats:
     """(N, 21, 3): x, y and confidence in our order. `layouts` names the points for each number of them."""
     triples = np.zeros((len(listed.rows), len(KEYPOINTS), 3))
     lengths = [len(row) for row in listed.rows]
@@ -54,23 +64,31 @@ def keypoint_triples(listed: Listed, layouts: Mapping[int, Sequence[str]]) -> Fl
         raise listed.error(lengths.index(length), f"has {length} numbers, not x, y, confidence for {counts} points")
     columns = keypoint_columns(layouts[length // 3])
     triples[:, list(columns)] = listed.table(length).reshape(len(triples), -1, 3)[:, list(columns.values())]
-    return checked_triples(triples, listed.error)
+    return checked_triples(triples, listed.error, in_fractions)
 
 
-def checked_triples(triples: Floats, error: Callable[[int, str], InputError]) -> Floats:
-    """Keypoints (N, K, 3) with confidences for visibility flags, and zeros where they are missing."""
-    points, marks = triples[..., :2], triples[..., 2]
-    for row, column in np.argwhere((marks < 0) | (marks > 2))[:1]:
+def checked_triples(triples: Floats, error: Callable[[int, str], InputError], in_fractions: bool = False) -> Floats:
+    """Keypoints (N, K, 3) with confidences from 0 to 1, and zeros where they are missing."""
+    points, marks = triples[..., :2], np.where(triples[..., 2] == -1, 0, triples[..., 2])
+    are_flags = not (marks % 1).any()
+    for row, column in np.argwhere((marks < _LEAST_CONFIDENCE) | (marks > (2 if are_flags else _LARGEST_CONFIDENCE)))[
+        :1
+    ]:
         raise error(row, f"has the confidence {marks[row, column]:g}; expected 0 to 1, or the flags 0, 1 and 2")
     seen = (marks > 0) & points.any(axis=-1)
-    if seen.any() and np.abs(points[seen]).max() <= _LARGEST_FRACTION:
+    if seen.any() and not in_fractions and np.abs(points[seen]).max() <= LARGEST_FRACTION:
         raise error(int(seen.any(axis=1).argmax()), "must be in pixels, not fractions of the image's size")
-    if (marks % 1).any():
-        confidence = np.where(marks == 2, _VISIBLE_CONFIDENCE, marks.clip(0, 1))
-    else:  # Without any 2, a 1 only says that the point is there.
+    if are_flags:  # Without any 2, a 1 only says that the point is there.
         confidence = np.where(marks == marks.max(initial=0), _VISIBLE_CONFIDENCE, _HIDDEN_CONFIDENCE)
-    checked: Floats = np.dstack([points, confidence]) * seen[..., None]
+    else:
+        confidence = np.where(marks == 2, _VISIBLE_CONFIDENCE, marks / _full_confidence(marks[seen & (marks != 2)]))
+    checked: Floats = np.dstack([points, confidence.clip(0, 1)]) * seen[..., None]
     return checked
+
+
+def _full_confidence(marks: Floats) -> float:
+    """Peaks of heatmaps pass 1 now and then. If most do, the model has a scale of its own."""
+    return float(np.quantile(marks, 0.9)) if len(marks) and np.median(marks) > 1 else 1.0
 
 
 def corner_boxes(listed: Listed, triples: Floats) -> Floats:
@@ -80,7 +98,7 @@ def corner_boxes(listed: Listed, triples: Floats) -> Floats:
         raise listed.error(row, "has a negative width or height")
     boxes = np.hstack([table[:, :2], table[:, :2] + table[:, 2:]])
     given = box_area(boxes) > 0
-    if given.any() and table.max() <= _LARGEST_FRACTION:
+    if given.any() and table.max() <= LARGEST_FRACTION:
         raise listed.error(int(given.argmax()), "must be in pixels, not fractions of the image's size")
     extent = _extent(triples)
     fits_as_corners = box_iou(table, extent) > np.maximum(0.4, 1.5 * box_iou(boxes, extent))
@@ -89,8 +107,13 @@ def corner_boxes(listed: Listed, triples: Floats) -> Floats:
     return boxes
 
 
-def observations_from(triples: Floats, boxes: Floats, scores: Floats, image_sizes: Floats) -> Observations:
+def observations_from(
+    triples: Floats, boxes: Floats | None = None, scores: Floats | None = None, image_sizes: Floats | None = None
+) -> Observations:
     """People with no box get one around their keypoints. `image_sizes` (N, 2) is infinite where unknown."""
+    boxes = np.zeros((len(triples), 4)) if boxes is None else boxes
+    scores = np.ones(len(triples)) if scores is None else scores
+    image_sizes = np.full((len(triples), 2), np.inf) if image_sizes is None else image_sizes
     given = box_area(boxes) > 0
     extent = _extent(triples)
     thin = (1 - (extent[:, 2:] - extent[:, :2])).clip(0) / 2
@@ -102,6 +125,28 @@ def observations_from(triples: Floats, boxes: Floats, scores: Floats, image_size
         confidence=triples[..., 2].copy(),
         hints=np.zeros((len(triples), len(KEYPOINTS), 3)),
     )
+
+
+def are_people(listed: Observations) -> Bools:
+    """Which rows show someone. Scores that are all zero were never filled in."""
+    likely = (listed.scores >= LEAST_SCORE) | (not listed.scores.any())
+    people: Bools = likely & (listed.confidence.any(axis=1) | listed.outlined)
+    return people
+
+
+def require_in_photo(boxes: Floats, size: tuple[int, int], source: object, file_reach: float = 0.0) -> None:
+    """Refuse people (N, 4) who are not in the pixels of a photo of this size. `file_reach` is `ImageRecord`'s."""
+    photo = f"the {size[0]}×{size[1]} photo"
+    for x0, y0, x1, y1 in boxes[((boxes[:, :2] > size) | (boxes[:, 2:] < 0)).any(axis=1)][:1]:
+        raise InputError(
+            source,
+            f"the person from ({x0:.0f}, {y0:.0f}) to ({x1:.0f}, {y1:.0f}) is wholly outside {photo}; "
+            "keypoints must be in its pixels, from its top left corner, once it is upright",
+        )
+    if len(boxes) and max(boxes.max(), file_reach) <= _LARGEST_PERCENTAGE < max(size) / 2:
+        raise InputError(
+            source, f"everyone is in the top left corner of {photo}; keypoints must be pixels, not percent"
+        )
 
 
 def _extent(triples: Floats) -> Floats:
