@@ -5,7 +5,7 @@
 A folder has truth.json, cameras/ and either images/ or keypoints/. Every method gets the true camera. The paper's
 also gets the true ground normal, and the plane weight that gives it the fewest depth-order errors on that folder.
 Ours is run with that normal, and without: it then finds the ground from the people alone. It takes no second
-look, which would give it other bodies.
+pass, which would give it other bodies.
 Times are CPU time.
 """
 

@@ -9,7 +9,7 @@ import pyvips
 from crowdmesh.files import replacing
 from crowdmesh.geometry.boxes import box_around
 from crowdmesh.geometry.camera import Camera
-from crowdmesh.geometry.planes import Ground, transform, up_from_tilt
+from crowdmesh.geometry.planes import Ground, up_from_tilt
 from crowdmesh.render.raster import window
 from crowdmesh.simulation.crowds import arrange_people
 from crowdmesh.simulation.pictures import paint_crowd
@@ -25,7 +25,7 @@ def crowd(count, seed):
     rng = np.random.default_rng(seed)
     rays = CAMERA.rays(rng.uniform(0.02, 0.995, (3 * count, 2)) * (CAMERA.width, CAMERA.height))
     rays = rays[rays @ GROUND.normal < -0.01]
-    spots = transform(GROUND.world_from_camera, rays * (-GROUND.offset / (rays @ GROUND.normal))[:, None])
+    spots = GROUND.world_from_camera.apply(rays * (-GROUND.offset / (rays @ GROUND.normal))[:, None])
     party = np.repeat(np.arange(len(spots)), rng.choice([1, 1, 2, 3], len(spots)))[: 2 * count]
     spots = spots[party] + np.outer(np.arange(len(party)) - np.searchsorted(party, party), (0.85, 0.3, 0))
     activities = rng.choice(["walk", "stand"], len(party))[party]

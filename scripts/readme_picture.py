@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 import crowdmesh
-from crowdmesh.pipeline.demo import paint_demo
+from crowdmesh.demo import paint_demo
 from crowdmesh.render.overlay import draw_overlay
 from crowdmesh.render.view import draw_view
 

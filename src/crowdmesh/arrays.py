@@ -24,6 +24,11 @@ def like(values: Array, array: Array) -> Array:
     return namespace(array).asarray(values, dtype=array.dtype, device=device(array))
 
 
+def dot(a: Floats, b: Floats) -> Floats:
+    product: Floats = np.vecdot(a, b)
+    return product
+
+
 def unit(vectors: Array) -> Array:
     """Vectors (..., D) scaled to length 1. Zero stays zero."""
     xp = namespace(vectors)

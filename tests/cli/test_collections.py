@@ -9,8 +9,9 @@ import pytest
 from command_line import files_under, write_camera, write_keypoints, write_photo
 from PIL import Image
 
-from crowdmesh.pipeline.shelf import Shelf
-from crowdmesh.pipeline.sources import Source, find_sources
+from crowdmesh.batch.discovery import find_sources
+from crowdmesh.batch.source import Source
+from crowdmesh.batch.store import ResultStore
 from crowdmesh.relation.architecture import SHIPPED_WEIGHTS
 
 pytestmark = pytest.mark.usefixtures("seen_photos")
@@ -37,7 +38,9 @@ def test_a_folder_is_searched_to_any_depth_and_gathered(command):
 
 
 def test_the_table_covers_earlier_runs_and_never_goes_stale(command):
-    Shelf(Path("out"), [Source(PurePosixPath("demo.png"))]).put(0, "", {"people.csv": b"", "painted.png": b""}, False)
+    ResultStore(Path("out"), [Source(PurePosixPath("demo.png"))]).put(
+        0, "", {"people.csv": b"", "painted.png": b""}, False
+    )
     for name in "ab":
         command(f"{QUICK},csv", write_photo(f"{name}.jpg")).succeeded()
     assert table_of("out") == [("a", "a.jpg"), ("b", "b.jpg")]
@@ -103,7 +106,7 @@ def test_like_names_never_overwrite_each_other(command, seen_photos, together):
 
 
 def test_two_runs_at_once_do_not_share_a_folder(command):
-    first, second = (Shelf(Path("out"), find_sources([write_photo(f"{side}/a.jpg")], None)) for side in "xy")
+    first, second = (ResultStore(Path("out"), find_sources([write_photo(f"{side}/a.jpg")], None)) for side in "xy")
     first.put(0, "", {"scene.json": b"first"}, force=False)
     second.put(0, "", {"scene.json": b"second"}, force=False)
     assert files_under("out") == {"a/scene.json": b"first", "a-2/scene.json": b"second"}

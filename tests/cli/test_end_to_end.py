@@ -5,8 +5,8 @@ import numpy as np
 from command_line import CAMERA, GROUND, in_fresh_process, true_bodies, write_keypoints
 
 import crowdmesh
+from crowdmesh.demo import paint_demo
 from crowdmesh.geometry.boxes import box_around
-from crowdmesh.pipeline.demo import paint_demo
 
 WATCHED_RUN = """
 import sys
@@ -41,9 +41,9 @@ def test_the_demo_finds_its_crowd_from_pixels_with_no_connection_and_no_torch(co
     assert {path.name for path in Path("out/demo").iterdir()} == usual | {"painted.png"}
 
 
-def test_a_keypoint_run_loads_no_image_library(tmp_path):
+def test_a_keypoint_run_loads_no_model_runtime(tmp_path):
     write_keypoints(tmp_path / "k.json")
-    unwanted = NEVER | {"onnxruntime", "ai_edge_litert", "cv2", "PIL"}
+    unwanted = NEVER | {"onnxruntime", "ai_edge_litert"}
     watched("reconstruct --keypoints k.json --outputs scene,csv,npz", unwanted, tmp_path).succeeded()
 
 

@@ -6,7 +6,7 @@ from crowdmesh.body.model import mannequin
 from crowdmesh.body.skeleton import JOINTS
 from crowdmesh.geometry.boxes import box_around
 from crowdmesh.geometry.camera import Camera
-from crowdmesh.geometry.planes import Ground, transform, up_from_tilt
+from crowdmesh.geometry.planes import Ground, up_from_tilt
 from crowdmesh.geometry.rotations import rotation_matrix, rotation_vector
 from crowdmesh.scene.reconstruction import Places, Reconstruction
 from crowdmesh.scene.records import Bodies
@@ -24,17 +24,17 @@ AWKWARD_NAMES = [
 def standing_at(spots, heights, bearings, camera=CENTRED, ground=GROUND, image="street.jpg"):
     """People whose lowest points touch the ground at `spots` (N, 2) of the world. Bearings are in degrees."""
     spots, heights = np.reshape(spots, (-1, 2)).astype(float), np.array(heights, float)
-    count, camera_from_world = len(spots), np.linalg.inv(ground.world_from_camera)
+    count, camera_from_world = len(spots), ground.world_from_camera.inv()
     pose = np.random.default_rng(0).normal(0, 0.06, (count, len(JOINTS), 3))
     pose[:, [JOINTS.index(name) for name in ("spine1", "spine2", "spine3", "left_collar", "right_collar")]] = 0
     pose[:, [JOINTS.index("left_shoulder"), JOINTS.index("right_shoulder")], 2] += -0.55, 0.55
     turns = rotation_matrix(np.outer(np.pi - np.radians(bearings), [0, 0, 1])) @ rotation_matrix(
         np.eye(3)[0] * np.pi / 2
     )
-    pose[:, 0] = rotation_vector(camera_from_world[:3, :3] @ turns)
+    pose[:, 0] = rotation_vector(camera_from_world.rotation.as_matrix() @ turns)
     shape = mannequin().typical_shape(heights)
     lowest = (Bodies(pose, shape, heights, np.zeros((count, 3))).outline() @ ground.normal).min(axis=1)
-    position = transform(camera_from_world, np.column_stack([spots, np.zeros(count)]))
+    position = camera_from_world.apply(np.column_stack([spots, np.zeros(count)]))
     bodies = Bodies(pose, shape, heights, position - lowest[:, None] * ground.normal)
     places = Places(position, 0.04 * np.linalg.norm(position, axis=1), 0.03 * heights, np.zeros(count, int))
     boxes, scores = box_around(camera.project(bodies.outline())), np.linspace(0.99, 0.6, count)

@@ -14,7 +14,6 @@ from scipy.spatial import KDTree
 from crowdmesh.body.model import mannequin
 from crowdmesh.body.skeleton import JOINTS
 from crowdmesh.export import glb, write_outputs
-from crowdmesh.geometry.planes import transform
 
 HERE = Path(__file__).parent
 needs_validator = pytest.mark.skipif(
@@ -36,7 +35,7 @@ def seen_by_blender(scene, folder):
 
 
 def pixel_error(scene, report, camera):
-    truth = scene.camera.project(transform(np.linalg.inv(scene.world_from_camera), np.array(report["points"])))
+    truth = scene.camera.project(scene.to_world.inv().apply(np.array(report["points"])))
     return np.linalg.norm(report["pixels"][camera] - truth, axis=1).max()
 
 
@@ -74,7 +73,7 @@ def test_khronos_validator_finds_nothing(scene, tmp_path):
 def test_blender_gets_the_world_frame_the_photo_s_view_and_bones_that_pose(tmp_path):
     scene = four()
     report = seen_by_blender(scene, tmp_path)
-    for found, truth in zip(report["bodies"], transform(scene.world_from_camera, scene.bodies.vertices()), strict=True):
+    for found, truth in zip(report["bodies"], scene.to_world.apply(scene.bodies.vertices()), strict=True):
         assert KDTree(found).query(truth)[0].max() < 1e-4
     assert report["origin"] == pytest.approx([-2, 6, 0], abs=1e-5)
     assert sorted(report["bones"]) == sorted(JOINTS)

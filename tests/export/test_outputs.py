@@ -16,7 +16,6 @@ from pycocotools.cocoeval import COCOeval
 from crowdmesh.errors import CrowdmeshError, InputError
 from crowdmesh.export import OUTPUT_FILES, write_outputs
 from crowdmesh.export.coco import image_id_from_name
-from crowdmesh.geometry.planes import transform
 from crowdmesh.scene.storage import read_scene, write_scene
 
 PIXELS = np.full((160, 240, 3), 120, np.uint8)
@@ -90,7 +89,7 @@ def test_obj_holds_each_body_upright_in_metres(tmp_path):
     scene = four()
     [path] = write_outputs(scene, None, tmp_path, ["obj"])
     meshes = trimesh.load(path, split_objects=True, group_material=False, process=False).geometry
-    x, y, z = transform(scene.world_from_camera, scene.bodies.vertices()).transpose(2, 0, 1)
+    x, y, z = scene.to_world.apply(scene.bodies.vertices()).transpose(2, 0, 1)
     for index, expected in enumerate(np.stack([x, z, -y], axis=-1)):
         mesh = meshes[f"person_{index}"]
         assert mesh.vertices == pytest.approx(expected, abs=1e-4)

@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 
 from crowdmesh.geometry.boxes import box_iou
 from crowdmesh.geometry.camera import Camera
-from crowdmesh.geometry.planes import Ground, tilt_from_up, transform, up_from_tilt
+from crowdmesh.geometry.planes import Ground, tilt_from_up, up_from_tilt
 from crowdmesh.geometry.rotations import rotate, rotation_between, rotation_matrix, rotation_vector
 
 RNG = np.random.default_rng(0)
@@ -46,12 +46,12 @@ def test_a_point_far_outside_the_view_does_not_fold_back_into_the_photo():
 @pytest.mark.parametrize(("pitch", "roll"), [(0, 0), (0.4, -0.1), (-0.3, 0.2), (np.pi / 2 - 1e-3, 0)])
 def test_the_world_frame_stands_on_the_ground_under_the_camera(pitch, roll):
     ground = Ground(up_from_tilt(pitch, roll), 2.5)
-    matrix, points = ground.world_from_camera, RNG.normal(size=(10, 3))
+    to_world, points = ground.world_from_camera, RNG.normal(size=(10, 3))
     np.testing.assert_allclose(tilt_from_up(ground.normal), (pitch, roll), atol=1e-9)
-    np.testing.assert_allclose(transform(matrix, np.zeros(3)), (0, 0, 2.5))
-    np.testing.assert_allclose(transform(matrix, points)[:, 2], ground.elevation(points))
-    assert np.linalg.det(matrix) == pytest.approx(1)
-    assert matrix[1, 2] > 0
+    np.testing.assert_allclose(to_world.apply(np.zeros(3)), (0, 0, 2.5))
+    np.testing.assert_allclose(to_world.apply(points)[:, 2], ground.elevation(points))
+    assert np.linalg.det(to_world.as_matrix()) == pytest.approx(1)
+    assert to_world.as_matrix()[1, 2] > 0
 
 
 def test_box_overlap():

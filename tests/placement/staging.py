@@ -6,7 +6,7 @@ import numpy as np
 
 from crowdmesh.geometry.boxes import box_around
 from crowdmesh.geometry.camera import Camera
-from crowdmesh.geometry.planes import Ground, transform, up_from_tilt
+from crowdmesh.geometry.planes import Ground, up_from_tilt
 from crowdmesh.placement import place_bodies
 from crowdmesh.scene.foreign import JOINT_ORDERS, ForeignBodies
 from crowdmesh.scene.reconstruction import SUPPORTS
@@ -72,7 +72,7 @@ def stage(spots, heights, *, camera_height=1.5, pitch=4, roll=0, camera=CAMERA, 
     seen = ((pixels >= 0) & (pixels <= (camera.width, camera.height))).all(axis=2)
     boxes = box_around(camera.project(truth.outline()))
     observations = Observations(boxes, same, same > 0, pixels, 0.9 * seen, np.zeros((*seen.shape, 3)))
-    positions = transform(np.linalg.inv(ground.world_from_camera), spots)
+    positions = ground.world_from_camera.inv().apply(spots)
     return Stage(camera, ground, truth, positions, bodies, cues, observations)
 
 

@@ -7,7 +7,6 @@ import pytest
 from placement.staging import CAMERA, foreign, scattered, stage, supports
 
 from crowdmesh.placement import Known, place_joints
-from crowdmesh.placement.joints import standing_heights
 
 
 def family():
@@ -49,7 +48,7 @@ def test_a_new_lens_keeps_joints_on_their_pixels():
 
 def test_a_known_height_is_kept():
     placed = place_joints(foreign(family().bodies), CAMERA, known=Known({0: 1.6}))
-    assert standing_heights(placed.bodies)[0] == pytest.approx(1.6, abs=0.01)
+    assert placed.bodies.height[0] == pytest.approx(1.6, abs=0.01)
 
 
 def test_feet_out_of_frame_are_unseen():

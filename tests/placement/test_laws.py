@@ -8,11 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from placement.staging import CAMERA, scattered, stage
 
+from crowdmesh.calibration.objective import Objective
+from crowdmesh.calibration.priors import ScenePriors
+from crowdmesh.likelihood import People
+from crowdmesh.likelihood.unit_bodies import UnitBodies, lowest_point
 from crowdmesh.placement import Known
-from crowdmesh.placement.figures import Figures, Sightlines, footing
-from crowdmesh.placement.mixture import Beliefs
-from crowdmesh.placement.objective import Objective
-from crowdmesh.placement.priors import LOG_REACH, UNKNOWNS, Priors
+from crowdmesh.scene.calibration import LOG_SLOPE_START, UNKNOWNS
 
 DOUBTED = replace(CAMERA, source="assumed", focal_log_std=0.5)
 
@@ -53,21 +54,20 @@ def test_a_large_crowd_is_placed_from_a_sample():
     assert np.median(scene.errors(scene.place())) < 0.02
 
 
-@pytest.mark.parametrize("raked", [False, True])
-def test_the_gradient_is_that_of_the_cost(raked):
+@pytest.mark.parametrize("sloped", [False, True])
+def test_the_gradient_is_that_of_the_cost(sloped):
     spots, heights = scattered(6)
     scene = stage([*spots, (0, 9, 0.6)], [*heights, 1.2], noise=1)
-    points, sole = scene.bodies.keypoints() / 1.7, footing(scene.bodies.outline(), scene.cues.up) / 1.7
+    points, sole = scene.bodies.keypoints() / 1.7, lowest_point(scene.bodies.outline(), scene.cues.up) / 1.7
     hidden = np.linspace(0, 1, 7)
-    figures = Figures(
+    figures = UnitBodies(
         points, scene.observations.confidence, sole, points[:, :2], points[:, 0], hidden, 0 * hidden, scene.cues
     )
-    beliefs = Beliefs.of(figures, Known({0: 1.8}).heights_of(7))
-    objective = Objective(Sightlines.of(figures, 0.8), beliefs, scene.cues.up_std, CAMERA.fx, ())
-    priors = Priors.of(DOUBTED, Known())
-    priors = priors[priors.raked == raked][:1].with_platforms()
+    objective = Objective(People.of(figures, CAMERA.fx, 0.8, Known({0: 1.8})), ())
+    priors = ScenePriors.of(DOUBTED, Known())
+    priors = priors[priors.sloped == sloped][:1].with_platforms()
     at, nudges = priors.mean + 0.3 * priors.std, 1e-7 * np.eye(UNKNOWNS)
-    at[:, LOG_REACH] = np.log(8) if raked else at[:, LOG_REACH]
+    at[:, LOG_SLOPE_START] = np.log(8) if sloped else at[:, LOG_SLOPE_START]
     ahead, behind = (objective.cost(at + sign * nudges, priors[np.zeros(UNKNOWNS, int)]) for sign in (1, -1))
     assert objective.quadratic(at, priors).gradient[0] == pytest.approx((ahead - behind) / 2e-7, rel=1e-3, abs=1e-3)
 

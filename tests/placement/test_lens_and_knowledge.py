@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from placement.staging import CAMERA, scattered, stage
 
+from crowdmesh.calibration.scene_cues import bounded
 from crowdmesh.errors import InputError
 from crowdmesh.geometry.planes import up_from_tilt
 from crowdmesh.placement import Known
-from crowdmesh.placement.scene_cues import bounded
 
 
 def doubted(focal_px, source="assumed", log_std=0.5):

@@ -7,13 +7,13 @@ import pytest
 from placement.staging import scattered, stage, supports
 
 from crowdmesh.body.model import mannequin
+from crowdmesh.calibration.scene_cues import bounded
 from crowdmesh.geometry.boxes import box_around
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.geometry.planes import up_from_tilt
 from crowdmesh.geometry.rotations import rotation_matrix, rotation_vector
+from crowdmesh.likelihood.unit_bodies import lowest_point
 from crowdmesh.placement import Known
-from crowdmesh.placement.figures import footing
-from crowdmesh.placement.scene_cues import bounded
 
 
 @pytest.mark.parametrize(
@@ -186,7 +186,7 @@ def test_bodies_that_lean_along_the_line_of_sight_are_stood_halfway_up():
 def test_a_body_squeezed_into_a_half_hidden_box_is_not_pushed_away():
     spots, heights = scattered(8, 6, 18)
     scene = stage([*spots, (0, 16), (0, 14)], [*heights, 1.72, 1.72], camera_height=3.5, pitch=10)
-    crown = footing(scene.bodies.outline(), -scene.cues.up)[8]
+    crown = lowest_point(scene.bodies.outline(), -scene.cues.up)[8]
     pelvis, boxes = scene.bodies.pelvis.copy(), scene.observations.boxes.copy()
     pelvis[8] += 0.25 * crown
     bodies = replace(scene.bodies, pelvis=pelvis)

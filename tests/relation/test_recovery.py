@@ -13,7 +13,7 @@ from crowdmesh.errors import InputError
 from crowdmesh.geometry.boxes import box_around
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.geometry.planes import Ground, up_from_tilt
-from crowdmesh.relation import recover_bodies, second_look
+from crowdmesh.relation import recover_bodies
 from crowdmesh.relation.architecture import Architecture, Network, load_network, save_network, shipped_network
 from crowdmesh.relation.hypergraph import Neighbours
 from crowdmesh.relation.network import predict
@@ -145,7 +145,7 @@ def test_weights_of_format_1_predict_what_they_did_and_take_no_second_look():
     )
     found = predict(network, views, nearest_neighbours(views), ground=told(3))
     assert found.height == pytest.approx([1.63902, 1.64984, 1.63969], abs=1e-5)
-    assert second_look(SEEN, network) is None
+    assert not network.heeds_ground
 
 
 def test_two_parties_far_apart_are_two_groups():

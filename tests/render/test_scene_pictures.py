@@ -6,7 +6,7 @@ from render_scenes import CAMERA, GROUND, standing
 
 from crowdmesh.geometry.boxes import box_iou
 from crowdmesh.geometry.camera import Camera
-from crowdmesh.geometry.planes import Ground, transform, up_from_tilt
+from crowdmesh.geometry.planes import Ground, up_from_tilt
 from crowdmesh.render import detail_for
 from crowdmesh.render.crowd import moved
 from crowdmesh.render.overlay import draw_overlay
@@ -73,8 +73,8 @@ def test_without_a_photo_a_vast_camera_gives_a_picture_of_bounded_size():
 
 
 def test_moving_bodies_moves_their_points():
-    bodies, matrix = standing([(1, 4, 0)]).bodies, GROUND.world_from_camera
-    np.testing.assert_allclose(moved(bodies, matrix).keypoints(), transform(matrix, bodies.keypoints()), atol=1e-9)
+    bodies, to_world = standing([(1, 4, 0)]).bodies, GROUND.world_from_camera
+    np.testing.assert_allclose(moved(bodies, to_world).keypoints(), to_world.apply(bodies.keypoints()), atol=1e-9)
 
 
 def test_the_top_view_is_to_scale_with_bars_along_the_line_of_sight():

@@ -9,7 +9,7 @@ from crowdmesh.body.articulation import articulation
 from crowdmesh.body.model import mannequin
 from crowdmesh.body.skeleton import JOINTS
 from crowdmesh.errors import InputError
-from crowdmesh.geometry.planes import Ground, transform, up_from_tilt
+from crowdmesh.geometry.planes import Ground, up_from_tilt
 from crowdmesh.readers.bvh import read_bvh
 from crowdmesh.simulation.crowds import LARGEST_CROWD, arrange_people, random_crowds
 from crowdmesh.simulation.imitation import Answers, Circumstances, Imitator
@@ -88,7 +88,7 @@ def test_arranged_people_rest_on_their_spots():
     ground, spots = Ground(up_from_tilt(0.3, 0.1), 2.0), np.array([[1.0, 5, 0], [-2, 7, 0.5], [0, 9, 0]])
     bodies = arrange_people(ground, spots, np.array([1.8, 1.2, 1.6]), np.random.default_rng(0), ["walk", "sit", "lie"])
     np.testing.assert_allclose(ground.elevation(bodies.outline()).min(axis=1), spots[:, 2], atol=1e-9)
-    np.testing.assert_allclose(transform(ground.world_from_camera, bodies.pelvis)[:, :2], spots[:, :2], atol=1e-6)
+    np.testing.assert_allclose(ground.world_from_camera.apply(bodies.pelvis)[:, :2], spots[:, :2], atol=1e-6)
 
 
 def test_random_crowds_are_seeded_and_true_to_their_bodies(repertoire):

@@ -12,10 +12,10 @@ from ray_cluster import cluster  # noqa: F401
 from smpl_stand_in import stand_in_arrays
 
 import crowdmesh
+from crowdmesh import annotating
 from crowdmesh.cli.app import run
 from crowdmesh.geometry.camera import perspective
 from crowdmesh.photo import open_photo
-from crowdmesh.pipeline import annotating
 from crowdmesh.relation.architecture import SHIPPED_WEIGHTS, load_network, shipped_network
 from crowdmesh.relation.views import FEATURE_SIZE
 from crowdmesh.simulation.repertoire import Repertoire

@@ -16,7 +16,7 @@ def demo(
     """Paint a crowd with known truth, reconstruct it from the pixels, and print the errors."""
     import numpy as np
 
-    from crowdmesh.pipeline.demo import run_demo
+    from crowdmesh.demo import run_demo
 
     say("Painting six adults and a child, and reconstructing them")
     say("from the pixels and the true focal length ..." if true_lens else "from the pixels alone, with no camera ...")

@@ -1,52 +1,60 @@
-"""Options that several commands share."""
+"""Flags that several commands share, and those that are made from the settings."""
 
+import inspect
+from collections.abc import Callable
+from dataclasses import Field, fields
+from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, TypeAlias
 
 import typer
 
 from crowdmesh.errors import InputError
-from crowdmesh.pipeline.settings import GroundSource
+from crowdmesh.pipeline.settings import SceneSettings
 
-LENS = "Lens (by default from EXIF, or else estimated)"
-KNOWN = "What you know"
-GROUND = "Ground"
-MODELS = "Models"
+Command: TypeAlias = Callable[..., None]
 
 
 def option(panel: str | None, metavar: str | None, text: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
 
 
-CameraFile = Annotated[Path | None, option(LENS, "FILE", "Our JSON, OpenCV's YAML or XML, or COLMAP's cameras.txt.")]
-Focal = Annotated[float | None, option(LENS, "PIXELS", "The focal length.")]
-Fov = Annotated[float | None, option(LENS, "DEGREES", "The angle of view across the photo's width.")]
-
-Heights = Annotated[
-    list[str] | None, option(KNOWN, "PERSON=METRES", "A person's height, by their number: 2=1.83. May be repeated.")
-]
-CameraHeight = Annotated[float | None, option(KNOWN, "METRES", "The camera's height above the ground.")]
-Pitch = Annotated[float | None, option(KNOWN, "DEGREES", "How far the camera looks down.")]
-
-Ground = Annotated[
-    GroundSource | None,
-    option(GROUND, "SOURCE", "people (the default), depth (a depth map as well; implied by the rest here) or none."),
-]
-Depth = Annotated[Path | None, option(GROUND, "FILE", "A depth map as NPY, PNG or TIFF, in place of a model.")]
-DepthKind = Annotated[
-    Literal["metres", "millimetres", "scaled", "inverse"] | None,
-    option(GROUND, "KIND", "What the map holds: metres, millimetres, scaled or inverse."),
-]
-DepthModel = Annotated[str | None, option(GROUND, "NAME", "A depth model's hub name or folder (torch extra).")]
-GroundMask = Annotated[
-    Path | None, option(GROUND, "FILE", "A picture that is white on the ground, in place of a model.")
-]
-GroundModel = Annotated[str | None, option(GROUND, "NAME", "A segmentation model's hub name or folder (torch extra).")]
+OutFolder = Annotated[Path, typer.Option("--out", "-o", metavar="OUT", help="Each photo gets OUT/<stem>/.")]
+Force = Annotated[bool, option(None, " ", "Redo finished photos too.", "--force")]
+Ray = Annotated[str | None, option(None, "ADDRESS", "Spread the photos over a Ray cluster (ray extra).")]
 
 
-def parse_heights(texts: list[str] | None) -> dict[int, float]:
+def with_flags(settings: type[SceneSettings], *only: str) -> Callable[[Command], Command]:
+    """Give a command a flag for each of the settings, or for `only` those. It takes their values as `**options`."""
+    flags = [_flag(setting) for setting in fields(settings) if not only or setting.name in only]
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def run(**values: Any) -> None:
+            if values.get("heights"):
+                values["heights"] = _parse_heights(values["heights"])
+            command(**values)
+
+        parameters = [*inspect.signature(command).parameters.values()][:-1] + flags
+        vars(run)["__signature__"] = inspect.Signature(parameters)
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return decorate
+
+
+def _flag(setting: Field[Any]) -> inspect.Parameter:
+    about = setting.metadata["option"]
+    names, note = (["--height"], " As in 2=1.83; may be repeated.") if setting.name == "heights" else ([], "")
+    annotation = Annotated[about.kind | None, option(about.panel, about.metavar, about.help + note, *names)]  # type: ignore[name-defined]
+    return inspect.Parameter(
+        setting.name, inspect.Parameter.KEYWORD_ONLY, default=setting.default, annotation=annotation
+    )
+
+
+def _parse_heights(texts: list[str]) -> dict[int, float]:
     heights = {}
-    for text in texts or []:
+    for text in texts:
         person, _, metres = text.partition("=")
         try:
             heights[int(person)] = float(metres)

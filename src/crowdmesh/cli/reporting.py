@@ -11,7 +11,7 @@ from crowdmesh.cli.console import complain, say, with_progress
 from crowdmesh.errors import InputError
 
 if TYPE_CHECKING:
-    from crowdmesh.pipeline.collection import Collection
+    from crowdmesh.batch.collection import Collection
 
 
 def report(

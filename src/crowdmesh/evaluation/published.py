@@ -17,7 +17,6 @@ from crowdmesh.arrays import Floats
 from crowdmesh.errors import InputError
 from crowdmesh.evaluation.truth import TrueFrame, TruePeople
 from crowdmesh.geometry.camera import Camera
-from crowdmesh.geometry.planes import transform
 from crowdmesh.readers.cameras import camera_from_fields
 from crowdmesh.readers.documents import read_json, reading, shaped, typed
 from crowdmesh.readers.pickles import read_pickle
@@ -61,7 +60,8 @@ def read_3dpw(path: Path) -> Iterator[TrueFrame]:
         (fx, _, cx), (_, fy, cy), _ = shaped(sequence.cam_intrinsics, "cam_intrinsics", (3, 3), file)
         camera = Camera(round(2 * cx), round(2 * cy), fx, fy, cx, cy)
         for number in np.flatnonzero(valid.any(axis=0)):
-            limbs = transform(poses[number], joints[valid[:, number], number].reshape(-1, 24, 3)[:, _SMPL_LIMBS])
+            limbs = joints[valid[:, number], number].reshape(-1, 24, 3)[:, _SMPL_LIMBS]
+            limbs = limbs @ poses[number, :3, :3].T + poses[number, :3, 3]
             yield _frame(f"{file.stem}/image_{number:05d}.jpg", limbs, camera)
 
 
@@ -84,7 +84,7 @@ def read_panoptic(path: Path) -> Iterator[TrueFrame]:
                 stem = f"{view.name}_{number}"
                 if stem in photos or not photos:
                     image = f"{folder.name}/hdImgs/{view.name}/{stem}.jpg"
-                    yield _frame(image, transform(camera_from_world, limbs) / 100, camera)
+                    yield _frame(image, (limbs @ camera_from_world[:3, :3].T + camera_from_world[:3, 3]) / 100, camera)
 
 
 def read_jta(path: Path) -> Iterator[TrueFrame]:

@@ -8,6 +8,7 @@ import math
 from typing import Any
 
 import numpy as np
+from scipy.spatial.transform import RigidTransform, Rotation
 
 from crowdmesh.arrays import Floats
 from crowdmesh.body.model import Mesh
@@ -15,9 +16,8 @@ from crowdmesh.body.skeleton import JOINTS, PARENTS
 from crowdmesh.export.gltf import Document
 from crowdmesh.export.lens import CAMERA_FROM_GL, blender_settings, is_centred, nearest_centred
 from crowdmesh.export.meshes import mesh_for, person_name, posed_vertices, steps, y_up_from_camera
-from crowdmesh.export.rig import bone_frames, inverse, quaternions, rigid
+from crowdmesh.export.rig import bone_frames
 from crowdmesh.geometry.camera import Camera
-from crowdmesh.geometry.planes import transform
 from crowdmesh.render.palette import person_colours
 from crowdmesh.render.raster import vertex_normals
 from crowdmesh.scene.reconstruction import SUPPORTS, Reconstruction
@@ -32,7 +32,7 @@ _CHILDREN = [[child for child, parent in enumerate(PARENTS) if parent == joint] 
 
 def encode_glb(reconstruction: Reconstruction) -> bytes:
     document, to_scene = Document(), y_up_from_camera(reconstruction)
-    positions = transform(to_scene, reconstruction.places.position)
+    positions = to_scene.apply(reconstruction.places.position)
     roots = _add_people(document, reconstruction, positions) if len(positions) else []
     if reconstruction.ground:
         roots.append(_add_ground(document, positions))
@@ -80,15 +80,14 @@ def _add_skin_weights(document: Document, mesh: Mesh) -> dict[str, int]:
 
 
 def _add_rigs(
-    document: Document, people: list[int], bones: Floats, positions: Floats
+    document: Document, people: list[int], bones: RigidTransform, positions: Floats
 ) -> tuple[list[int], dict[int, int]]:
     """For each person, a node at their position that holds their bones, and a skin."""
-    unbinding = inverse(bones)
-    parents = unbinding[:, PARENTS]
-    parents[:, 0] = rigid(np.eye(3), -positions)
-    local = parents @ bones
-    shifts, turns = local[..., :3, 3].round(6).tolist(), quaternions(local[..., :3, :3]).round(7).tolist()
-    column_major = unbinding.mT.astype(np.float32)
+    parents = bones.as_matrix()[:, PARENTS]
+    parents[:, 0] = RigidTransform.from_translation(positions).as_matrix()
+    local = RigidTransform(parents).inv() * bones
+    shifts, turns = local.translation.round(6).tolist(), local.rotation.as_quat(canonical=True).round(7).tolist()
+    column_major = bones.inv().as_matrix().mT.astype(np.float32)
     rigs, skins = [], {}
     for row, person in enumerate(people):
         name, pelvis = f"{person_name(person)}_rig", document.count("nodes")
@@ -121,7 +120,7 @@ def _add_mesh(document: Document, name: str, srgb: Any, **primitive: Any) -> int
     return document.add("meshes", name=name, primitives=[{**primitive, "material": material}])
 
 
-def _add_cameras(document: Document, camera: Camera, to_scene: Floats, far: float) -> list[int]:
+def _add_cameras(document: Document, camera: Camera, to_scene: RigidTransform, far: float) -> list[int]:
     """glTF has no principal point. So an off-centre lens gets its nearest likeness, and a second camera to shift."""
 
     def add(name: str, turn: Floats, lens: Camera) -> int:
@@ -132,8 +131,8 @@ def _add_cameras(document: Document, camera: Camera, to_scene: Floats, far: floa
             camera=document.add(
                 "cameras", name=name, type="perspective", perspective=view | {"znear": 0.05, "zfar": far}
             ),
-            translation=to_scene[:3, 3].tolist(),
-            rotation=quaternions(to_scene[:3, :3] @ turn @ CAMERA_FROM_GL).tolist(),
+            translation=to_scene.translation.tolist(),
+            rotation=(to_scene.rotation * Rotation.from_matrix(turn @ CAMERA_FROM_GL)).as_quat(canonical=True).tolist(),
             extras=blender_settings(lens),
         )
 

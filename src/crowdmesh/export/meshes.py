@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from scipy.spatial.transform import RigidTransform, Rotation
 
 from crowdmesh.arrays import Floats, Ints
 from crowdmesh.body.model import Mesh, mannequin
-from crowdmesh.geometry.planes import transform
 from crowdmesh.render import detail_for
 from crowdmesh.render.palette import person_colours
 from crowdmesh.scene.reconstruction import SUPPORTS, Reconstruction
@@ -16,13 +16,13 @@ from crowdmesh.scene.records import Bodies
 from crowdmesh.scene.schema import JOINT_NAMES
 from crowdmesh.scene.storage import named_joints
 
-_Y_UP_FROM_WORLD: Floats = np.array([[1.0, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
+_Y_UP_FROM_WORLD = RigidTransform.from_rotation(Rotation.from_euler("x", -90, degrees=True))
 _PEOPLE_PER_STEP = 128
 
 
-def y_up_from_camera(reconstruction: Reconstruction) -> Floats:
-    """(4, 4), to glTF's axes on the ground under the camera: x to its right, y up, and z behind it."""
-    return _Y_UP_FROM_WORLD @ reconstruction.world_from_camera
+def y_up_from_camera(reconstruction: Reconstruction) -> RigidTransform:
+    """To glTF's axes on the ground under the camera: x to its right, y up, and z behind it."""
+    return _Y_UP_FROM_WORLD * reconstruction.to_world
 
 
 def person_name(index: int) -> str:
@@ -33,11 +33,11 @@ def mesh_for(bodies: Bodies) -> Mesh:
     return mannequin().mesh(detail_for(len(bodies)))
 
 
-def posed_vertices(bodies: Bodies, frame_from_camera: Floats) -> Floats:
+def posed_vertices(bodies: Bodies, frame_from_camera: RigidTransform) -> Floats:
     """(N, V, 3) of `mesh_for(bodies)` in single precision, skinned a few at a time to spare memory."""
     vertices = np.empty((len(bodies), len(mesh_for(bodies).template), 3), np.float32)
     for rows in steps(len(bodies)):
-        vertices[rows] = transform(frame_from_camera, bodies[rows].vertices(detail_for(len(bodies))))
+        vertices[rows] = frame_from_camera.apply(bodies[rows].vertices(detail_for(len(bodies))))
     return vertices
 
 
@@ -63,7 +63,7 @@ def encode_npz(reconstruction: Reconstruction) -> bytes:
     """The arrays of `scene.json`, and the meshes, in the camera frame. None needs pickle."""
     bodies, places, camera = reconstruction.bodies, reconstruction.places, reconstruction.camera
     arrays: dict[str, Any] = {
-        "vertices": posed_vertices(bodies, np.eye(4)),
+        "vertices": posed_vertices(bodies, RigidTransform.identity()),
         "faces": mesh_for(bodies).faces.astype(np.int32),
         "joints": named_joints(bodies),
         "joint_names": np.array(JOINT_NAMES),

@@ -7,7 +7,15 @@ from pathlib import Path
 
 from crowdmesh.arrays import Pixels
 from crowdmesh.errors import CrowdmeshError, InputError
+from crowdmesh.export.coco import encode_coco
+from crowdmesh.export.glb import encode_glb
+from crowdmesh.export.meshes import encode_npz, encode_obj
+from crowdmesh.export.pictures import encode_jpeg, encode_png
+from crowdmesh.export.table import encode_people
+from crowdmesh.export.viewer import encode_viewer
 from crowdmesh.files import replacing
+from crowdmesh.render.overlay import draw_overlay
+from crowdmesh.render.plan import draw_plan
 from crowdmesh.scene.reconstruction import Reconstruction
 from crowdmesh.scene.storage import encode_scene, valid_text
 
@@ -66,41 +74,22 @@ def encode_output(
 ) -> bytes:
     """The content of one of `OUTPUT_FILES`."""
     reconstruction = replace(reconstruction, image=valid_text(reconstruction.image))
-    # Each import waits until it is needed, so that a run pays only for the outputs that it asks for.
     match output:
         case "scene":
             return encode_scene(reconstruction)
         case "glb":
-            from crowdmesh.export.glb import encode_glb
-
             return encode_glb(reconstruction)
         case "overlay":
-            from crowdmesh.export.pictures import encode_jpeg
-            from crowdmesh.render.overlay import draw_overlay
-
             return encode_jpeg(draw_overlay(reconstruction, pixels))
         case "plan":
-            from crowdmesh.export.pictures import encode_png
-            from crowdmesh.render.plan import draw_plan
-
             return encode_png(draw_plan(reconstruction))
         case "viewer":
-            from crowdmesh.export.viewer import encode_viewer
-
             return encode_viewer(reconstruction, pixels)
         case "csv":
-            from crowdmesh.export.table import encode_people
-
             return encode_people(reconstruction)
         case "obj":
-            from crowdmesh.export.meshes import encode_obj
-
             return encode_obj(reconstruction)
         case "npz":
-            from crowdmesh.export.meshes import encode_npz
-
             return encode_npz(reconstruction)
         case _:
-            from crowdmesh.export.coco import encode_coco
-
             return encode_coco(reconstruction, image_id)

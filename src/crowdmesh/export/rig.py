@@ -1,42 +1,22 @@
 """Each person's skeleton as the bones of a 3D tool: rigid frames whose y axes run along the limbs."""
 
 import numpy as np
+from scipy.spatial.transform import RigidTransform, Rotation
 
 from crowdmesh.arrays import Floats
 from crowdmesh.body.model import mannequin
 from crowdmesh.body.skeleton import JOINTS, PARENTS
-from crowdmesh.geometry.planes import transform
-from crowdmesh.geometry.rotations import frame_from_axes, rotation_vector
+from crowdmesh.geometry.rotations import frame_from_axes
 from crowdmesh.scene.records import Bodies
 
 _BRANCHES = {"pelvis": "spine1", "spine3": "neck"}
 
 
-def bone_frames(bodies: Bodies, frame_from_camera: Floats) -> Floats:
-    """(N, 24, 4, 4): each bone's place and turn."""
+def bone_frames(bodies: Bodies, frame_from_camera: RigidTransform) -> RigidTransform:
+    """(N, 24): each bone's place and turn."""
     posed = bodies.posed()
-    turns = frame_from_camera[:3, :3] @ posed.rotations @ _rest_turns()
-    return rigid(turns, transform(frame_from_camera, bodies.placed(posed.joints)))
-
-
-def rigid(turns: Floats, shifts: Floats) -> Floats:
-    """Transforms (..., 4, 4) from rotations (..., 3, 3) and translations (..., 3)."""
-    matrices = np.zeros((*shifts.shape[:-1], 4, 4))
-    matrices[..., :3, :3], matrices[..., :3, 3], matrices[..., 3, 3] = turns, shifts, 1
-    return matrices
-
-
-def inverse(matrices: Floats) -> Floats:
-    """Of rigid transforms (..., 4, 4), with an exact last row."""
-    turns = matrices[..., :3, :3].mT
-    return rigid(turns, -(turns @ matrices[..., :3, 3:])[..., 0])
-
-
-def quaternions(turns: Floats) -> Floats:
-    """x, y, z, w (..., 4) of rotations (..., 3, 3)."""
-    halves = rotation_vector(turns) / 2
-    angles = np.linalg.norm(halves, axis=-1, keepdims=True)
-    return np.concatenate([halves * np.sinc(angles / np.pi), np.cos(angles)], axis=-1)
+    turns = Rotation.from_matrix(posed.rotations @ _rest_turns())
+    return frame_from_camera * RigidTransform.from_components(bodies.placed(posed.joints), turns)
 
 
 def _rest_turns() -> Floats:

@@ -11,7 +11,6 @@ from scipy.spatial import KDTree
 
 from crowdmesh.arrays import Floats
 from crowdmesh.body.skeleton import keypoint_pair
-from crowdmesh.geometry.planes import transform
 from crowdmesh.scene.reconstruction import SUPPORTS, Reconstruction
 
 COLUMNS = (
@@ -32,7 +31,7 @@ def people_rows(reconstruction: Reconstruction) -> list[tuple[Any, ...]]:
     """The values of `COLUMNS` for each person. Lengths are rounded to millimetres."""
     places, count = reconstruction.places, len(reconstruction.places)
     lengths = [
-        *transform(reconstruction.world_from_camera, places.position).T,
+        *reconstruction.to_world.apply(places.position).T,
         np.linalg.norm(places.position, axis=1),
         places.distance_std,
         reconstruction.bodies.height,
@@ -67,7 +66,7 @@ def encode_table(rows: Iterable[Sequence[object]]) -> bytes:
 
 def _facing_degrees(reconstruction: Reconstruction) -> Floats:
     """The bearing of each torso seen from above: 0 is along the world's y, and 90 along its x."""
-    keypoints = transform(reconstruction.world_from_camera, reconstruction.bodies.keypoints())
+    keypoints = reconstruction.to_world.apply(reconstruction.bodies.keypoints())
     left, right = (keypoints[:, keypoint_pair("shoulder")] + keypoints[:, keypoint_pair("hip")]).swapaxes(0, 1)
     rightward = (right - left).astype(float)
     bearings: Floats = np.degrees(np.arctan2(-rightward[:, 1], rightward[:, 0]))

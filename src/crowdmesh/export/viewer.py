@@ -8,14 +8,13 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from scipy.spatial.transform import RigidTransform, Rotation
 
 from crowdmesh.arrays import Floats, Ints, Pixels
 from crowdmesh.export.lens import CAMERA_FROM_GL, pixel_grid
 from crowdmesh.export.meshes import mesh_for, posed_vertices, y_up_from_camera
 from crowdmesh.export.pages import asset, encode_page
 from crowdmesh.export.pictures import encode_jpeg
-from crowdmesh.export.rig import rigid
-from crowdmesh.geometry.planes import transform
 from crowdmesh.render.palette import person_colours
 from crowdmesh.scene.reconstruction import SUPPORTS, Reconstruction
 
@@ -34,7 +33,7 @@ def encode_viewer(reconstruction: Reconstruction, pixels: Pixels | None) -> byte
 
 def _scene_data(reconstruction: Reconstruction, pixels: Pixels | None) -> dict[str, Any]:
     camera, bodies, to_scene = reconstruction.camera, reconstruction.bodies, y_up_from_camera(reconstruction)
-    pelvis = transform(to_scene, bodies.pelvis)
+    pelvis = to_scene.apply(bodies.pelvis)
     offsets = posed_vertices(bodies, to_scene) - pelvis[:, None].astype(np.float32)
     offsets *= (_STEPS_PER_HEIGHT / bodies.height)[:, None, None]
     return {
@@ -42,7 +41,10 @@ def _scene_data(reconstruction: Reconstruction, pixels: Pixels | None) -> dict[s
         "camera": {
             "focal": float(camera.fx),
             "source": camera.source,
-            "matrix": (to_scene @ rigid(CAMERA_FROM_GL, np.zeros(3))).T.ravel().tolist(),
+            "matrix": (to_scene * RigidTransform.from_rotation(Rotation.from_matrix(CAMERA_FROM_GL)))
+            .as_matrix()
+            .T.ravel()
+            .tolist(),
             "rays": _rounded((camera.rays(pixel_grid(camera, _PHOTO_GRID)) @ CAMERA_FROM_GL).ravel(), 6),
         },
         "people": _people_data(reconstruction, to_scene),
@@ -53,12 +55,12 @@ def _scene_data(reconstruction: Reconstruction, pixels: Pixels | None) -> dict[s
     }
 
 
-def _people_data(reconstruction: Reconstruction, to_scene: Floats) -> list[dict[str, Any]]:
+def _people_data(reconstruction: Reconstruction, to_scene: RigidTransform) -> list[dict[str, Any]]:
     bodies, places = reconstruction.bodies, reconstruction.places
     colours = [f"#{colour.tobytes().hex()}" for colour in person_colours(len(bodies))]
     columns = {
-        "position": _rounded(transform(to_scene, places.position)),
-        "pelvis": _rounded(transform(to_scene, bodies.pelvis)),
+        "position": _rounded(to_scene.apply(places.position)),
+        "pelvis": _rounded(to_scene.apply(bodies.pelvis)),
         "height": _rounded(bodies.height),
         "height_std": _rounded(places.height_std),
         "distance": _rounded(np.linalg.norm(places.position, axis=1)),

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial.transform import RigidTransform, Rotation
 
 from crowdmesh.arrays import Floats
 from crowdmesh.geometry.rotations import frame_from_axes
@@ -22,13 +23,10 @@ class Ground:
         return points @ self.normal + self.offset
 
     @property
-    def world_from_camera(self) -> Floats:
-        """(4, 4), to a frame on the ground under the camera: x to the camera's right, y ahead, z up."""
+    def world_from_camera(self) -> RigidTransform:
+        """To a frame on the ground under the camera: x to the camera's right, y ahead, z up."""
         up, right, ahead = frame_from_axes(self.normal, np.array([1.0, 0, 0]) + 1e-9 * np.array([0, 0, 1.0])).T
-        matrix = np.eye(4)
-        matrix[:3, :3] = right, ahead, up
-        matrix[2, 3] = self.offset
-        return matrix
+        return RigidTransform.from_components((0, 0, self.offset), Rotation.from_matrix([right, ahead, up]))
 
 
 def up_from_tilt(pitch: Floats | float, roll: Floats | float) -> Floats:
@@ -40,8 +38,3 @@ def up_from_tilt(pitch: Floats | float, roll: Floats | float) -> Floats:
 def tilt_from_up(up: Floats) -> tuple[Floats, Floats]:
     """Pitch and roll: the inverse of `up_from_tilt`."""
     return np.arctan2(-up[..., 2], np.hypot(up[..., 0], up[..., 1])), np.arctan2(up[..., 0], -up[..., 1])
-
-
-def transform(matrix: Floats, points: Floats) -> Floats:
-    """Apply a (4, 4) rigid transform to points (..., 3)."""
-    return points @ matrix[:3, :3].T + matrix[:3, 3]

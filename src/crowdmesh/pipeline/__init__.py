@@ -1,1 +1,1 @@
-"""The order of the stages, for one photo and for collections."""
+"""The order of the stages, and the Python API."""

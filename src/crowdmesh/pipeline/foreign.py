@@ -1,9 +1,6 @@
 """What the stages need to know of another estimator's bodies, and those bodies do not say."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,25 +9,16 @@ from crowdmesh.body.skeleton import KEYPOINTS
 from crowdmesh.errors import InputError
 from crowdmesh.geometry.boxes import box_around
 from crowdmesh.geometry.camera import Camera, perspective
+from crowdmesh.photo import Photo
 from crowdmesh.pipeline import inputs
-from crowdmesh.pipeline.settings import Method, Settings
+from crowdmesh.pipeline.settings import PlaceSettings
 from crowdmesh.placement import paper
-from crowdmesh.placement.joints import standing_heights
 from crowdmesh.scene.foreign import ForeignBodies
 
-if TYPE_CHECKING:
-    from crowdmesh.photo import Photo
 
-
-def cameras_of(
-    bodies: ForeignBodies,
-    photo: Photo | None,
-    size: tuple[int, int] | None,
-    settings: Settings,
-    fitted_focal: float | None,
-    method: Method,
-) -> tuple[Camera, Camera]:
+def cameras_of(bodies: ForeignBodies, photo: Photo | None, settings: PlaceSettings) -> tuple[Camera, Camera]:
     """The photo's camera, and the one through which the bodies lie on their pixels."""
+    size, fitted_focal, method = settings.size, settings.fitted_focal, settings.method
     if photo is None and size is None and settings.camera is None:
         if bodies.keypoints is not None or settings.given("focal", "fov") or settings.uses_depth:
             raise InputError("size", "pixels have no meaning without it: give the photo, its size or a camera")
@@ -70,7 +58,7 @@ class ForeignSkeletons:
 
     @property
     def height(self) -> Floats:
-        return standing_heights(self.bodies)
+        return self.bodies.height
 
     def keypoints(self) -> Floats:
         return self.bodies.named(*(name if name in self.bodies.joint_names else "left_hip" for name in KEYPOINTS))

@@ -1,33 +1,48 @@
 """From settings, given as files, arrays or names of models, to what the stages take."""
 
-from __future__ import annotations
-
 import os
+from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from crowdmesh.arrays import Bools, Pixels
+from crowdmesh.body.model import BodyModel
+from crowdmesh.calibration.lens import assumed_camera
 from crowdmesh.errors import InputError
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.limits import LEAST_FOCAL_PER_SIDE
-from crowdmesh.pipeline.settings import Settings
-
-if TYPE_CHECKING:
-    from crowdmesh.perception.depth import DepthMap
-    from crowdmesh.photo import Photo
+from crowdmesh.perception.depth import (
+    DEPTH_MODEL,
+    GROUND_MODEL,
+    DepthMap,
+    estimate_depth,
+    read_depth,
+    read_ground_mask,
+    segment_ground,
+)
+from crowdmesh.photo import Photo
+from crowdmesh.pipeline.settings import Location, SceneSettings, Settings
+from crowdmesh.readers.cameras import camera_from_fields, check_camera, read_camera
+from crowdmesh.readers.documents import require_people, shaped
+from crowdmesh.readers.keypoint_layouts import COCO_LAYOUTS
+from crowdmesh.readers.keypoints import ImageRecord, RecordIndex, read_keypoints
+from crowdmesh.readers.observations import Listed, keypoint_triples, observations_from
+from crowdmesh.readers.smpl import read_smpl
+from crowdmesh.relation.architecture import Network, load_network, shipped_network
+from crowdmesh.scene.constraints import Constraints
 
 _MODEL_PIXELS = 1024
 
 
-def choose_camera(settings: Settings, photo: Photo | None, size: tuple[int, int] | None) -> Camera:
+def choose_camera(settings: SceneSettings, photo: Photo | None, size: tuple[int, int] | None) -> Camera:
     """A given camera, else the photo's EXIF, else the prior. `size` stands in for a missing photo's."""
     size = (photo.width, photo.height) if photo else size
     if settings.camera is not None:
-        from crowdmesh.readers.cameras import check_camera, read_camera
-
         if not isinstance(settings.camera, Camera):
             return read_camera(Path(settings.camera), size)
         if size:
@@ -44,21 +59,15 @@ def choose_camera(settings: Settings, photo: Photo | None, size: tuple[int, int]
         return Camera.from_fov(*size, settings.fov)
     if photo and photo.camera:
         return photo.camera
-    from crowdmesh.placement.lens import assumed_camera
-
     return assumed_camera(*size)
 
 
 def _checked(camera: Camera) -> Camera:
-    from crowdmesh.readers.cameras import camera_from_fields
-
     fields = {name: np.asarray(value).tolist() for name, value in asdict(camera).items()}
     return replace(camera_from_fields(fields, "camera"), source=camera.source, focal_log_std=camera.focal_log_std)
 
 
-def depth_map(settings: Settings, photo: Photo | None, camera: Camera) -> DepthMap:
-    from crowdmesh.perception.depth import DEPTH_MODEL, DepthMap, estimate_depth, read_depth
-
+def depth_map(settings: SceneSettings, photo: Photo | None, camera: Camera) -> DepthMap:
     if settings.depth is None:
         return estimate_depth(
             _pixels(photo), os.fspath(settings.depth_model or DEPTH_MODEL), settings.depth_kind, settings.device
@@ -70,10 +79,8 @@ def depth_map(settings: Settings, photo: Photo | None, camera: Camera) -> DepthM
     return DepthMap.of(settings.depth, settings.depth_kind)
 
 
-def ground_mask(settings: Settings, photo: Photo | None, camera: Camera) -> Bools | None:
+def ground_mask(settings: SceneSettings, photo: Photo | None, camera: Camera) -> Bools | None:
     """None, to look around people's feet, if the depth is given and nothing else is: that needs no PyTorch."""
-    from crowdmesh.perception.depth import GROUND_MODEL, read_ground_mask, segment_ground
-
     if settings.ground_mask is None:
         if settings.depth is not None and settings.ground_model is None:
             return None
@@ -89,3 +96,58 @@ def _pixels(photo: Photo | None) -> Pixels:
     if photo is None:
         raise InputError("ground", "a depth or ground model needs the photo; give it, or give the map as a file")
     return photo.overview(_MODEL_PIXELS)
+
+
+def constraints(settings: SceneSettings) -> Constraints:
+    return Constraints(dict(settings.heights or {}), settings.camera_height, settings.pitch)
+
+
+def keypoint_record(keypoints: NDArray[Any] | Location, photo: Path | None) -> ImageRecord:
+    if isinstance(keypoints, str | os.PathLike):
+        return record_for(photo, read_keypoints(Path(keypoints)), Path(keypoints))
+    points = shaped(keypoints, "the array", ("N", "K", 3), "keypoints")
+    require_people(count := len(points), "keypoints")
+    listed = Listed([person.ravel().tolist() for person in points], lambda row: f"row {row}", "keypoints")
+    triples = keypoint_triples(listed, COCO_LAYOUTS)
+    for row in np.flatnonzero(~triples.any(axis=(1, 2)))[:1]:
+        raise listed.error(row, "has no keypoint with any confidence; leave it out")
+    observations = observations_from(triples, np.zeros((count, 4)), np.ones(count), np.full((count, 2), np.inf))
+    return ImageRecord(Path("keypoints"), "", None, None, observations)
+
+
+def record_for(photo: Path | None, records: Sequence[ImageRecord], keypoints: Path) -> ImageRecord:
+    """The record of a single photo. A file's only record will do, unless it names another photo."""
+    if photo and (record := RecordIndex(records).find(photo)):
+        return record
+    if len(records) == 1 and not (photo and records[0].name):
+        return records[0]
+    if photo:
+        raise missing_record(photo, keypoints)
+    raise InputError(keypoints, f"lists {len(records)} images; give the photo's path to choose one")
+
+
+def missing_record(photo: Path, keypoints: Path) -> InputError:
+    return InputError(photo, f"{keypoints} has no keypoints for it")
+
+
+def network_in(weights: Location | None) -> Network:
+    """Each file is read once, until it changes."""
+    if weights is None:
+        return shipped_network()
+    if not Path(weights).is_file():
+        raise InputError(weights, "no such file of weights")
+    status = Path(weights).stat()
+    return _network(Path(weights), (status.st_ino, status.st_mtime_ns))
+
+
+@lru_cache(2)
+def _network(path: Path, _version: object) -> Network:
+    return load_network(path)
+
+
+def trained_body(network: Network, settings: Settings) -> BodyModel | None:
+    if "body" not in network.notes:
+        return None
+    if settings.body is None:
+        raise InputError(settings.weights, "these weights were trained on SMPL, and need that model given as body")
+    return read_smpl(Path(settings.body))

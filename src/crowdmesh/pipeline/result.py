@@ -5,8 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from crowdmesh.arrays import Floats, Ints, Pixels
+from crowdmesh.errors import InputError
+from crowdmesh.export.outputs import encode_output, write_files
+from crowdmesh.export.pictures import encode_png
+from crowdmesh.export.smpl import encode_smpl
+from crowdmesh.pipeline.outputs import FILES, choose_outputs
 from crowdmesh.pipeline.settings import Location
+from crowdmesh.render.groups import draw_groups
 from crowdmesh.scene.reconstruction import Reconstruction
+from crowdmesh.scene.records import Observations
 
 
 @dataclass(frozen=True)
@@ -23,6 +30,8 @@ class Relations:
 class Scene(Reconstruction):
     """The people in one photo, numbered from left to right, with the camera and the ground."""
 
+    observations: Observations | None = None
+    """What was seen of each person. None after `load`."""
     pixels: Pixels | None = None
     """(H, W, 3): the upright photo, reduced if it is large. None after `load`, or with keypoints alone."""
     relations: Relations | None = None
@@ -37,10 +46,20 @@ class Scene(Reconstruction):
 
         `body`, your own SMPL model, adds `smpl.npz`.
         """
-        from crowdmesh.export.outputs import write_files
-        from crowdmesh.pipeline.outputs import choose_outputs, encode_outputs
+        return write_files(Path(folder), self.encode(choose_outputs(outputs, body), body))
 
-        return write_files(Path(folder), encode_outputs(self, choose_outputs(outputs, body), body))
+    def encode(self, outputs: Sequence[str], body: Location | None = None) -> dict[str, bytes]:
+        """The content of each output's file, by its name."""
+        return {FILES[output]: self._encode(output, body) for output in outputs}
+
+    def _encode(self, output: str, body: Location | None = None) -> bytes:
+        if output == "smpl" and body is not None:
+            return encode_smpl(self, Path(body))
+        if output != "groups":
+            return encode_output(output, self, self.pixels, self.image_id)
+        if self.relations is None:
+            raise InputError("outputs", "groups cannot be drawn from scene.json: reconstruct the photo again")
+        return encode_png(draw_groups(self, self.pixels, self.relations.nodes, self.relations.hyperedges))
 
     def __repr__(self) -> str:
         return f"<Scene {self.image!r}: {self.summary()}>"
@@ -57,6 +76,4 @@ class Scene(Reconstruction):
 
     def _repr_jpeg_(self) -> bytes:
         """What Jupyter shows."""
-        from crowdmesh.pipeline.outputs import encode_outputs
-
-        return encode_outputs(self, ["overlay"])["overlay.jpg"]
+        return self._encode("overlay")

@@ -1,11 +1,17 @@
-"""Everything besides the photo that decides a result."""
+"""Every option that decides a result, declared once. The commands' flags and the API's arguments are made from these.
 
+`--help` reads this file, so it imports no NumPy.
+"""
+
+# ruff: noqa: RUF009
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, get_args
 
 from crowdmesh.errors import InputError
 
@@ -13,12 +19,14 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from crowdmesh.geometry.camera import Camera
-    from crowdmesh.perception.depth import DepthKind
-    from crowdmesh.placement import Known
 
 Location: TypeAlias = str | PathLike[str]
 GroundSource = Literal["people", "depth", "none"]
+DepthKind = Literal["metres", "millimetres", "scaled", "inverse"]
 Method = Literal["ours", "paper", "paper-reprojection", "paper-plane", "paper-mask-depth"]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+LENS, KNOWN, GROUND, MODELS = "Lens (by default from EXIF, or else estimated)", "What you know", "Ground", "Models"
 
 _RIVALS = [("camera", "focal", "fov"), ("depth", "depth_model"), ("ground_mask", "ground_model")]
 _DEPTH_SETTINGS = ("depth", "depth_kind", "depth_model", "ground_mask", "ground_model")
@@ -26,31 +34,54 @@ _FOV_DEGREES = 0.1, 150
 
 
 @dataclass(frozen=True)
-class Settings:
-    """The arguments of `crowdmesh.reconstruct`, which describes them. Those that contradict each other are refused."""
+class Option:
+    panel: str | None
+    kind: Any
+    """The type that the command line is read as."""
+    metavar: str
+    help: str
+    in_python: str = ""
+    """What else the API takes."""
 
-    camera: Camera | Location | None = None
-    focal: float | None = None
-    fov: float | None = None
-    ground: GroundSource | None = None
-    depth: NDArray[Any] | Location | None = None
-    depth_kind: DepthKind | None = None
-    depth_model: Location | None = None
-    ground_mask: NDArray[Any] | Location | None = None
-    ground_model: Location | None = None
-    heights: Mapping[int, float] = field(default_factory=dict)
-    camera_height: float | None = None
-    pitch: float | None = None
-    weights: Location | None = None
-    detector: Location | None = None
-    pose: Location | None = None
-    device: str = "auto"
-    body: Location | None = None
+
+def _option(*description: Any, default: Any = None) -> Any:
+    return field(default=default, metadata={"option": Option(*description)})
+
+
+@dataclass(frozen=True, kw_only=True)
+class SceneSettings:
+    """What `reconstruct` and `place` share. Settings that contradict each other are refused."""
+
+    camera: Camera | Location | None = _option(
+        LENS, Path, "FILE", "Our JSON, OpenCV's YAML or XML, or COLMAP's cameras.txt.", "Or a `Camera`."
+    )
+    focal: float | None = _option(LENS, float, "PIXELS", "The focal length in pixels.")
+    fov: float | None = _option(LENS, float, "DEGREES", "The angle of view across the photo's width, in degrees.")
+    heights: Mapping[int, float] | None = _option(
+        KNOWN, list[str], "PERSON=METRES", "Standing heights in metres, by each person's number.", "A mapping."
+    )
+    camera_height: float | None = _option(KNOWN, float, "METRES", "The camera's height above the ground, in metres.")
+    pitch: float | None = _option(KNOWN, float, "DEGREES", "How many degrees the camera looks down.")
+    ground: GroundSource | None = _option(
+        GROUND, GroundSource, "SOURCE", "people (the default), depth (a depth map too; the next five imply it) or none."
+    )
+    depth: NDArray[Any] | Location | None = _option(
+        GROUND, Path, "FILE", "A depth map as NPY, PNG or TIFF, in place of a model.", "Or an array."
+    )
+    depth_kind: DepthKind | None = _option(
+        GROUND, DepthKind, "KIND", "What the map holds: metres, millimetres, scaled or inverse."
+    )
+    depth_model: Location | None = _option(GROUND, str, "NAME", "A depth model's hub name or folder (torch extra).")
+    ground_mask: NDArray[Any] | Location | None = _option(
+        GROUND, Path, "FILE", "A picture that is white on the ground, in place of a model.", "Or an array."
+    )
+    ground_model: Location | None = _option(
+        GROUND, str, "NAME", "A segmentation model's hub name or folder (torch extra)."
+    )
+    device: str = _option(MODELS, str, "NAME", "auto (the default), cpu, cuda or mps.", default="auto")
 
     def __post_init__(self) -> None:
-        for rivals in _RIVALS:
-            if len(given := self.given(*rivals)) > 1:
-                raise InputError(" and ".join(given), "give only one of them")
+        self._refuse_rivals(*_RIVALS)
         if self.ground not in (None, *get_args(GroundSource)):
             raise InputError("ground", f"{self.ground!r} is not one of {', '.join(get_args(GroundSource))}")
         if self.ground in ("people", "none") and (given := self.given(*_DEPTH_SETTINGS)):
@@ -70,7 +101,82 @@ class Settings:
     def uses_depth(self) -> bool:
         return self.ground == "depth" or bool(self.given(*_DEPTH_SETTINGS))
 
-    def known(self) -> Known:
-        from crowdmesh.placement import Known
+    def _refuse_rivals(self, *groups: Sequence[str]) -> None:
+        for rivals in groups:
+            if len(given := self.given(*rivals)) > 1:
+                raise InputError(" and ".join(given), "give only one of them")
 
-        return Known(dict(self.heights), self.camera_height, self.pitch)
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(SceneSettings):
+    """Of `reconstruct`."""
+
+    keypoints: NDArray[Any] | Location | None = _option(
+        KNOWN,
+        Path,
+        "FILE",
+        "COCO or OpenPose keypoints, in place of the detector and the keypoint model. Photos are then optional.",
+        "Or an array (N, 17, 3) of COCO's x, y and confidence.",
+    )
+    weights: Location | None = _option(MODELS, Path, "FILE", "A network from `crowdmesh train`.")
+    detector: Location | None = _option(MODELS, str, "NAME", "A detector's hub name or folder (torch extra).")
+    pose: Location | None = _option(MODELS, str, "NAME", "A BlazePose .tflite, or a ViTPose hub name or folder.")
+    body: Location | None = _option(
+        MODELS, Path, "FILE", "Your SMPL model (.npz or .pkl), for smpl.npz or for weights that were trained on it."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._refuse_rivals(("keypoints", "detector"), ("keypoints", "pose"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlaceSettings(SceneSettings):
+    """Of `place`."""
+
+    joint_order: str | None = _option(None, str, "NAME", "coco, smpl or h36m. It overrides the file's.")
+    method: Method = _option(
+        None,
+        Method,
+        "NAME",
+        "ours (the default); paper (Ugrinovic et al.); its ablations paper-reprojection and paper-plane;"
+        " or its baseline paper-mask-depth, which needs the photo and a depth in metres.",
+        default="ours",
+    )
+    size: tuple[int, int] | None = _option(LENS, tuple[int, int], "WIDTH HEIGHT", "The photo's size in pixels.")
+    fitted_focal: float | None = _option(LENS, float, "PIXELS", "The focal length that the estimator assumed.")
+    normal: Sequence[float] | NDArray[Any] | None = _option(
+        GROUND,
+        tuple[float, float, float],
+        "X Y Z",
+        "The ground's up direction for the paper's methods. Else it comes from the depth map, or from our solver.",
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.method not in get_args(Method):
+            raise InputError("method", f"{self.method!r} is not one of {', '.join(get_args(Method))}")
+        if self.normal is not None and self.method not in ("paper", "paper-plane"):
+            raise InputError("normal", "only used by the methods paper and paper-plane")
+        if self.size is not None and not (len(self.size) == 2 and min(self.size) > 0):
+            raise InputError("size", "must be a width and a height in pixels")
+        if self.fitted_focal is not None and not 0 < self.fitted_focal < 1e9:
+            raise InputError("fitted focal", f"{self.fitted_focal:g} is not a focal length in pixels")
+        ours_alone = self.given("camera_height", "pitch") + ["heights"] * bool(self.heights)
+        if self.method != "ours" and (unused := ours_alone + ["ground"] * (self.ground == "none")):
+            raise InputError(unused[0], f"not used by the method {self.method}")
+
+
+def documented_with(settings: type[SceneSettings]) -> Callable[[Function], Function]:
+    """For a function that takes the settings as `**options`: lists them in its signature and its docstring."""
+
+    def document(function: Function) -> Function:
+        signature, options = inspect.signature(function), {one.name: one.metadata["option"] for one in fields(settings)}
+        *parameters, _ = signature.parameters.values()
+        parameters += inspect.signature(settings).parameters.values()
+        lines = "".join(f"\n    {name}: {one.help} {one.in_python}".rstrip() for name, one in options.items())
+        vars(function)["__signature__"] = signature.replace(parameters=parameters)
+        function.__doc__ = f"{inspect.getdoc(function)}\n\nKeyword Args:{lines}"
+        return function
+
+    return document

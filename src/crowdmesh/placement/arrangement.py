@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from crowdmesh.arrays import Bools, Floats, Ints, unit
-from crowdmesh.placement.figures import Figures, dot
-from crowdmesh.placement.posterior import ON_GROUND, Sizes
+from crowdmesh.arrays import Bools, Floats, Ints, dot, unit
+from crowdmesh.likelihood.posterior import ON_GROUND, Sizes
+from crowdmesh.likelihood.unit_bodies import UnitBodies
 
 _NEIGHBOURS = 6
 # Balls that fit inside a body: where each is on the way from the hips to the shoulders, and radii with the legs' last.
@@ -19,12 +19,12 @@ _ROUNDS = 30
 _CARRIED_HEIGHTS, _ADULT_HEIGHT, _ARM_REACH, _CARRIED_LOG_ODDS = (0.45, 1.2), 1.45, 0.15, (1.0, 4.0)
 
 
-def arrange(figures: Figures, scale: Floats, sizes: Sizes) -> tuple[Floats, Bools]:
+def arrange(bodies: UnitBodies, scale: Floats, sizes: Sizes) -> tuple[Floats, Bools]:
     """New scales (N,), and who is carried. Whoever's distance is less sure moves more."""
-    if len(figures) < 2:
-        return scale, np.zeros(len(figures), bool)
-    hips, shoulders = figures.trunk[:, :1], figures.trunk[:, 1:]
-    legs = (hips + figures.sole[:, None]) / 2
+    if len(bodies) < 2:
+        return scale, np.zeros(len(bodies), bool)
+    hips, shoulders = bodies.trunk[:, :1], bodies.trunk[:, 1:]
+    legs = (hips + bodies.sole[:, None]) / 2
     balls = np.concatenate([hips + _BALL_PLACES[:, None] * (shoulders - hips), legs], axis=1)
     distance = np.linalg.norm(balls, axis=2).clip(0.1)
     rays, radii = unit(balls), _BALL_RADII / distance
@@ -35,13 +35,13 @@ def arrange(figures: Figures, scale: Floats, sizes: Sizes) -> tuple[Floats, Bool
     reach = _ARM_REACH / np.minimum(distance[first, 0], distance[second, 0])
     near = apart_squared.min(axis=(1, 2)) < reach**2
     first, second, clear_squared = first[near], second[near], clear_squared[near]
-    first_in_front = _hidden(figures, second, rays[first], radii[first]) - _hidden(
-        figures, first, rays[second], radii[second]
+    first_in_front = _hidden(bodies, second, rays[first], radii[first]) - _hidden(
+        bodies, first, rays[second], radii[second]
     )
     first_in_front = first_in_front.clip(-_MOST_LOG_ODDS, _MOST_LOG_ODDS)
 
     ranges = distance * scale[:, None]
-    shift = _carried(figures, sizes, ranges[:, 0], np.r_[first, second], np.r_[second, first], first_in_front)
+    shift = _carried(bodies, sizes, ranges[:, 0], np.r_[first, second], np.r_[second, first], first_in_front)
     log_range = np.log(ranges) + shift[:, None]
     behind = log_range[second, None] - log_range[first, :, None]
     needed = np.where(clear_squared > 0, np.sqrt(clear_squared.clip(0)), -np.inf)
@@ -66,25 +66,25 @@ def _neighbours(*spaces: Floats) -> tuple[Ints, Ints]:
     return np.divmod(np.unique(codes[own != others]), count)
 
 
-def _hidden(figures: Figures, people: Ints, rays: Floats, radii: Floats) -> Floats:
+def _hidden(bodies: UnitBodies, people: Ints, rays: Floats, radii: Floats) -> Floats:
     """Log-odds that each of `people` is behind the balls given for it: its keypoints that they cover are unsure."""
-    apart_squared = 2 - 2 * unit(figures.points)[people] @ rays.mT
+    apart_squared = 2 - 2 * unit(bodies.points)[people] @ rays.mT
     covered = (apart_squared < (_SILHOUETTE_GROWTH * radii[:, None]) ** 2).any(axis=2)
-    relative = figures.seen / figures.seen.max(axis=1, keepdims=True).clip(1e-6)
+    relative = bodies.seen / bodies.seen.max(axis=1, keepdims=True).clip(1e-6)
     # A keypoint that nobody has, such as the heels in a COCO file, is not hidden.
-    log_odds = _LOG_ODDS_PER_KEYPOINT * (_NEUTRAL_CONFIDENCE - relative).clip(0) * figures.seen.any(axis=0)
+    log_odds = _LOG_ODDS_PER_KEYPOINT * (_NEUTRAL_CONFIDENCE - relative).clip(0) * bodies.seen.any(axis=0)
     return dot(covered * 1.0, log_odds[people])
 
 
 def _carried(
-    figures: Figures, sizes: Sizes, ranges: Floats, small: Ints, large: Ints, first_in_front: Floats
+    bodies: UnitBodies, sizes: Sizes, ranges: Floats, small: Ints, large: Ints, first_in_front: Floats
 ) -> Floats:
     """Changes of log scale (N,). A child who is against an adult, well above their feet, is at that adult's distance.
 
     Such a child looks just like an adult farther off, so it takes more evidence if the ground would hold that adult.
     """
     ratio = ranges[large] / ranges[small]
-    height, childlike = sizes.height[small] * ratio, figures.child_log_odds[small]
+    height, childlike = sizes.height[small] * ratio, bodies.child_log_odds[small]
     grounded = sizes.support[small] == ON_GROUND
     evidence = childlike + np.r_[first_in_front, -first_in_front]
     carried = (
@@ -96,8 +96,8 @@ def _carried(
         & (childlike > 0)
         & (evidence > np.where(grounded, _CARRIED_LOG_ODDS[1], _CARRIED_LOG_ODDS[0]))
     )
-    carriers = np.bincount(small[carried], minlength=len(figures))
-    shift: Floats = np.bincount(small[carried], np.log(ratio[carried]), len(figures)) / carriers.clip(1)
+    carriers = np.bincount(small[carried], minlength=len(bodies))
+    shift: Floats = np.bincount(small[carried], np.log(ratio[carried]), len(bodies)) / carriers.clip(1)
     return shift
 
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import KDTree
 
-from crowdmesh.arrays import Floats, unit
-from crowdmesh.placement.figures import Figures, dot
-from crowdmesh.placement.mixture import ADULT_LOG_STD
-from crowdmesh.placement.posterior import Sizes
+from crowdmesh.arrays import Floats, dot, unit
+from crowdmesh.likelihood.mixture import ADULT_LOG_STD
+from crowdmesh.likelihood.posterior import Sizes
+from crowdmesh.likelihood.unit_bodies import UnitBodies
 
 _NEIGHBOURS = 8
 _PACE_METRES, _SPREAD_METRES, _DEPTH_METRES = 0.7, 0.9, 0.4
@@ -16,14 +16,14 @@ _EXCESS = 10.0
 """How much likelier a place beside someone is than a place alone."""
 
 
-def in_company(figures: Figures, sizes: Sizes) -> Sizes:
+def with_companions(bodies: UnitBodies, sizes: Sizes) -> Sizes:
     """The posterior means if each person is either alone or beside one of their neighbours."""
-    if len(figures) < 2:
+    if len(bodies) < 2:
         return sizes
-    hips = figures.trunk[:, 0]
-    rays, ranges = unit(hips), sizes.sole_range * np.sqrt(dot(hips, hips) / dot(figures.sole, figures.sole))
+    hips = bodies.trunk[:, 0]
+    rays, ranges = unit(hips), sizes.sole_range * np.sqrt(dot(hips, hips) / dot(bodies.sole, bodies.sole))
     log_range, variance = np.log(ranges), sizes.own_log_std**2
-    # Neighbours are sought where a step across the line of sight weighs as much as the doubt along it.
+    # Neighbours are sought where a step across the line of sight weighs as much as the uncertainty along it.
     space = np.c_[rays * np.median(ranges) / _SPREAD_METRES, log_range / (3 * np.median(sizes.own_log_std))]
     others = KDTree(space).query(space, k=list(range(2, min(_NEIGHBOURS + 1, len(space)) + 1)))[1]
 
@@ -35,5 +35,5 @@ def in_company(figures: Figures, sizes: Sizes) -> Sizes:
     total = variance[:, None] + variance[others] + together
     odds = _EXCESS / 2 * np.sqrt(together / total) * np.exp(-0.5 * (apart**2 / total + (across / _SPREAD_METRES) ** 2))
     shift: Floats = variance * np.sum(odds * apart / total, axis=(0, 2)) / (1 + odds.sum(axis=(0, 2)))
-    in_height = ADULT_LOG_STD**2 / (ADULT_LOG_STD**2 + figures.cues.size_std**2) * ~sizes.measured
+    in_height = ADULT_LOG_STD**2 / (ADULT_LOG_STD**2 + bodies.cues.size_std**2) * ~sizes.measured
     return replace(sizes, sole_range=sizes.sole_range * np.exp(shift), height=sizes.height * np.exp(shift * in_height))

@@ -8,10 +8,9 @@ from typing import Literal, Self
 
 import numpy as np
 
-from crowdmesh.arrays import Array, Floats, Ints, like, namespace, unit
+from crowdmesh.arrays import Array, Floats, Ints, dot, like, namespace, unit
 from crowdmesh.geometry.camera import Camera, perspective
 from crowdmesh.geometry.planes import Ground
-from crowdmesh.placement.figures import dot
 from crowdmesh.scene.foreign import ForeignBodies
 
 Terms = Literal["both", "reprojection", "plane"]

@@ -18,7 +18,7 @@ from crowdmesh.relation.fit import Doubt, Estimate, fit_bodies
 from crowdmesh.relation.hypergraph import Hyperedges, Neighbours
 from crowdmesh.relation.network import CHILD_SHARE, Prediction, predict
 from crowdmesh.relation.views import Views, pelvis_from_place, view_people
-from crowdmesh.scene.records import Bodies, BodyCues, GroundCues, LookAgain, Observations
+from crowdmesh.scene.records import Bodies, BodyCues, GroundCues, Observations
 from crowdmesh.threads import on_all_cores
 
 _FIT_CHUNK = 128
@@ -38,6 +38,10 @@ class Recovery:
     nodes: Floats
     """(N, D): their cosines are the affinity, but for nearness."""
     hyperedges: dict[int, Hyperedges]
+    camera: Camera
+    """Through which the bodies lie on their pixels."""
+    views: Views
+    neighbours: Neighbours
 
 
 def recover_bodies(
@@ -52,14 +56,10 @@ def recover_bodies(
 
     `model` is the SMPL model that the network was trained on, if it was. The result is mannequins all the same.
     """
-    network, model = network or shipped_network(), model or mannequin()
     views = view_people(observations, camera)
     neighbours = nearest_neighbours(views)
-    prediction = predict(network, views, neighbours, appearance, ground=ground)
-    bodies = bodies_in_camera(_fitted(prediction, views, model), prediction.height.astype(float), views, model)
-    if model is not mannequin():
-        pose, shape = transfer(bodies.pose, bodies.shape, model, mannequin(), np.ones(len(bodies)))
-        bodies = replace(bodies, pose=pose, shape=shape)
+    prediction = predict(network or shipped_network(), views, neighbours, appearance, ground=ground)
+    bodies = _mannequins(prediction, views, model or mannequin())
     cues = BodyCues(
         up=rotate(views.camera_from_view, prediction.up),
         up_std=prediction.up_std,
@@ -69,22 +69,30 @@ def recover_bodies(
         child_log_odds=prediction.child_logit - np.log(CHILD_SHARE / (1 - CHILD_SHARE)),
     )
     groups = _groups(prediction.affinity, neighbours, bodies)
-    return Recovery(bodies, cues, groups, prediction.nodes, prediction.hyperedges)
+    return Recovery(bodies, cues, groups, prediction.nodes, prediction.hyperedges, camera, views, neighbours)
 
 
-def second_look(
+def recover_on_ground(
+    first: Recovery,
     observations: Observations,
+    camera: Camera,
+    ground: GroundCues,
     network: Network | None = None,
     appearance: Floats | None = None,
     model: BodyModel | None = None,
-) -> LookAgain | None:
-    """For placement: recovers the bodies again once the lens and the ground are known. None if that changes nothing."""
+) -> Recovery:
+    """The second pass: new bodies and up directions, now that the lens and the ground are known.
 
-    def look_again(camera: Camera, ground: GroundCues) -> tuple[Bodies, BodyCues]:
-        recovery = recover_bodies(observations, camera, network, appearance, model, ground)
-        return recovery.bodies, recovery.cues
-
-    return look_again if (network or shipped_network()).heeds_ground else None
+    The other cues stay the first pass's. New ones would have the ground in them, which must not count twice.
+    """
+    views, neighbours = first.views, first.neighbours
+    if camera != first.camera:
+        views = view_people(observations, camera)
+        neighbours = nearest_neighbours(views)
+    prediction = predict(network or shipped_network(), views, neighbours, appearance, ground=ground)
+    bodies = _mannequins(prediction, views, model or mannequin())
+    cues = replace(first.cues, up=rotate(views.camera_from_view, prediction.up))
+    return replace(first, bodies=bodies, cues=cues, camera=camera, views=views, neighbours=neighbours)
 
 
 def nearest_neighbours(views: Views) -> Neighbours:
@@ -106,6 +114,14 @@ def bodies_in_camera(estimate: Estimate, heights: Floats, views: Views, model: B
     pose = articulation(model).pose(views.camera_from_view @ estimate.root, estimate.angles)
     pelvis = rotate(views.camera_from_view, pelvis_from_place(estimate.place, views.size))
     return Bodies(pose, estimate.shape, heights, pelvis * heights[:, None])
+
+
+def _mannequins(prediction: Prediction, views: Views, model: BodyModel) -> Bodies:
+    bodies = bodies_in_camera(_fitted(prediction, views, model), prediction.height.astype(float), views, model)
+    if model is mannequin():
+        return bodies
+    pose, shape = transfer(bodies.pose, bodies.shape, model, mannequin(), np.ones(len(bodies)))
+    return replace(bodies, pose=pose, shape=shape)
 
 
 def _fitted(prediction: Prediction, views: Views, model: BodyModel) -> Estimate:

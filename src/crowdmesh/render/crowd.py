@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.spatial.transform import RigidTransform
 
 from crowdmesh.arrays import Bools, Floats, Ints
 from crowdmesh.body.model import Detail, Mesh, mannequin
 from crowdmesh.geometry.boxes import box_area, box_around
 from crowdmesh.geometry.camera import perspective
-from crowdmesh.geometry.planes import transform
 from crowdmesh.geometry.rotations import rotation_matrix, rotation_vector
 from crowdmesh.render.raster import WIDEST_DISTORTED, Orthographic, View
 from crowdmesh.scene.records import Bodies
@@ -72,8 +72,8 @@ def pixels_per_metre(view: View, points: Floats) -> Floats:
     return scale
 
 
-def moved(bodies: Bodies, matrix: Floats) -> Bodies:
-    """The bodies in another frame, given by a (4, 4) rigid transform."""
+def moved(bodies: Bodies, frame_from_camera: RigidTransform) -> Bodies:
+    """The bodies in another frame."""
     pose = bodies.pose.copy()
-    pose[:, 0] = rotation_vector(matrix[:3, :3] @ rotation_matrix(pose[:, 0]))
-    return replace(bodies, pose=pose, pelvis=transform(matrix, bodies.pelvis))
+    pose[:, 0] = rotation_vector(frame_from_camera.rotation.as_matrix() @ rotation_matrix(pose[:, 0]))
+    return replace(bodies, pose=pose, pelvis=frame_from_camera.apply(bodies.pelvis))

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from scipy.spatial.transform import RigidTransform
 
 from crowdmesh.arrays import Floats, Ints, Pixels
 from crowdmesh.body.skeleton import JOINTS
 from crowdmesh.geometry.camera import Camera
-from crowdmesh.geometry.planes import transform
 from crowdmesh.render.crowd import CUBE, near_view, pixel_boxes
 from crowdmesh.scene.records import Bodies
 
@@ -32,7 +32,7 @@ class Floor:
     """The plane z = 0 of a world frame, pixel by pixel."""
 
     camera: Camera
-    world_from_camera: Floats
+    world_from_camera: RigidTransform
     rays: tuple[Floats, ...]
     """World x, y and z (H, W) of each pixel's step of one metre in depth."""
     depth: Floats
@@ -41,9 +41,9 @@ class Floor:
     y: Floats
 
 
-def see_floor(camera: Camera, world_from_camera: Floats) -> Floor:
+def see_floor(camera: Camera, world_from_camera: RigidTransform) -> Floor:
     across, down = _pixel_rays(camera)
-    matrix = world_from_camera.astype(np.float32)
+    matrix = world_from_camera.as_matrix().astype(np.float32)
     rays = tuple((row[0] * across + row[2]) + row[1] * down for row in matrix[:3])
     east, north, height = matrix[:3, 3]
     depth = -abs(height) / np.minimum(rays[2] * np.sign(height), -abs(height) / _FARTHEST - 1e-20)
@@ -80,14 +80,14 @@ def shadows(bodies: Bodies, floor: Floor, sun: Floats, softness: float = 1.0) ->
     bodies = bodies[near_view(bodies, floor.camera, 1.5 + 2 * float(np.linalg.norm(slant)))]
     if not len(bodies):
         return darkness
-    joints = transform(floor.world_from_camera, bodies.placed(bodies.posed().joints))
+    joints = floor.world_from_camera.apply(bodies.placed(bodies.posed().joints))
     under, elevation = joints[..., :2], joints[..., 2].clip(0)
     cast = under - elevation[..., None] * slant
     cell = bodies.height[:, None] / _SHADOW_CELLS_PER_HEIGHT
     low = np.minimum(under, cast).min(axis=1) - _SHADOW_MARGIN * cell
     high = np.maximum(under, cast).max(axis=1) + _SHADOW_MARGIN * cell
     corners = np.where(CUBE[::2, :2] < 0, low[:, None], high[:, None])
-    corners = transform(np.linalg.inv(floor.world_from_camera), np.pad(corners, ((0, 0), (0, 0), (0, 1))))
+    corners = floor.world_from_camera.inv().apply(np.pad(corners, ((0, 0), (0, 0), (0, 1))))
     for i, (x0, y0, x1, y1) in enumerate(pixel_boxes(floor.camera, corners).astype(int)):
         if x1 > x0 and y1 > y0:
             size = np.ceil((high[i] - low[i]) / cell[i]).astype(int)

@@ -41,4 +41,4 @@ def _stand_in(reconstruction: Reconstruction) -> Pixels:
     )
     if reconstruction.ground is None:
         return Sheet.blank(camera.width, camera.height, PAPER).pixels()
-    return paint_floor(reconstruction.bodies, camera, reconstruction.world_from_camera)[0]
+    return paint_floor(reconstruction.bodies, camera, reconstruction.to_world)[0]

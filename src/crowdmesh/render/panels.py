@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from scipy.spatial.transform import RigidTransform, Rotation
 
 from crowdmesh.arrays import Floats, Pixels, unit
 from crowdmesh.render.crowd import CUBE, moved
@@ -126,8 +127,7 @@ def _badge_px(survey: Survey) -> int:
 
 
 def _with_bodies(sheet: Sheet, survey: Survey, panel: Panel, badge_choices: Floats, keep_clear: Floats) -> Pixels:
-    turn = np.eye(4)
-    turn[:3, :3] = panel.axes
+    turn = RigidTransform.from_rotation(Rotation.from_matrix(panel.axes))
     pixels = sheet.pixels()
     if panel.axes is SIDE or panel.view.pixels_per_metre > _DOTS_BELOW_PIXELS_PER_METRE:
         pixels = draw_bodies(pixels, moved(survey.bodies, turn), survey.colours, panel.view)

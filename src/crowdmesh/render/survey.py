@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 
 from crowdmesh.arrays import Floats, Ints, Pixels, unit
-from crowdmesh.geometry.planes import transform
 from crowdmesh.render.crowd import EMPTY_SCENE, moved
 from crowdmesh.render.palette import person_colours
 from crowdmesh.render.raster import Orthographic
@@ -46,18 +45,18 @@ class Survey:
 
     @classmethod
     def of(cls, scene: Reconstruction) -> Self:
-        matrix, camera, places = scene.world_from_camera, scene.camera, scene.places
-        bodies, turn = moved(scene.bodies, matrix), matrix[:3, :3]
+        to_world, camera, places = scene.to_world, scene.camera, scene.places
+        bodies, turn = moved(scene.bodies, to_world), to_world.rotation.as_matrix()
         across = np.linspace(0, 1, 33)
         edges = [np.stack(np.broadcast_arrays(*pair), -1) for end in (0, 1) for pair in ((across, end), (end, across))]
         return cls(
             bodies=bodies,
             colours=person_colours(len(bodies)),
             outline=bodies.outline(),
-            position=transform(matrix, places.position),
+            position=to_world.apply(places.position),
             doubt=unit(places.position) @ turn.T * places.distance_std[:, None],
             support=places.support,
-            eye=matrix[:3, 3],
+            eye=to_world.translation,
             gaze=turn[:, 2],
             border_rays=unit(camera.rays(np.concatenate(edges) * (camera.width, camera.height))) @ turn.T,
             has_ground=scene.ground is not None,

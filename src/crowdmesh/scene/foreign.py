@@ -76,6 +76,11 @@ class ForeignBodies:
         midpoint: Floats = self.named("left_hip", "right_hip").mean(axis=1)
         return midpoint
 
+    @property
+    def height(self) -> Floats:
+        """(N,) when standing, from the lengths of the legs and the trunk."""
+        return height_from_limbs(self.named(*LIMB_JOINTS)).clip(1e-6)
+
     def moved(self, scale: Floats, pelvis: Floats) -> Self:
         """The same bodies, each `scale` (N,) times as large, with their hips' midpoints at `pelvis` (N, 3)."""
 

@@ -5,11 +5,13 @@ from functools import cached_property
 from typing import Literal, get_args
 
 import numpy as np
+from scipy.spatial.transform import RigidTransform
 
 from crowdmesh.arrays import Bools, Floats, Ints
 from crowdmesh.body.skeleton import COCO_KEYPOINTS
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.geometry.planes import Ground, up_from_tilt
+from crowdmesh.scene.calibration import Calibration
 from crowdmesh.scene.records import Bodies, Rows
 
 Support = Literal["ground", "raised", "airborne", "unseen"]
@@ -23,7 +25,7 @@ class Places(Rows):
     position: Floats
     """(N, 3) in the camera frame: the point under the pelvis, on whatever supports the person."""
     distance_std: Floats
-    """(N,) in metres, doubt about the lens included."""
+    """(N,) in metres, including the uncertainty of the lens."""
     height_std: Floats
     """(N,) in metres."""
     support: Ints
@@ -71,6 +73,8 @@ class Reconstruction:
     """(N,)"""
     image: str = ""
     """The photo's file name, without its folder."""
+    calibration: Calibration | None = None
+    """What `camera` and `ground` come from. None in a scene that was stored without it."""
 
     @cached_property
     def people(self) -> list[Person]:
@@ -94,10 +98,18 @@ class Reconstruction:
         ]
 
     @property
-    def world_from_camera(self) -> Floats:
-        """(4, 4), to a frame with z up. With no ground, the camera is level and the lowest person is at z = 0."""
+    def to_world(self) -> RigidTransform:
+        """From the camera frame. With no ground, the camera is level and the lowest person is at z = 0."""
+        if self.calibration and self.calibration.world_from_camera is not None:
+            return self.calibration.world_from_camera
         lowest = float(self.places.position[:, 1].max()) if len(self.places) else 0.0
         return (self.ground or Ground(up_from_tilt(0.0, 0.0), lowest)).world_from_camera
+
+    @property
+    def world_from_camera(self) -> Floats:
+        """`to_world` as a matrix (4, 4)."""
+        matrix: Floats = self.to_world.as_matrix()
+        return matrix
 
     def distances(self) -> Floats:
         """(N, N) metres between people's positions."""

@@ -1,14 +1,13 @@
 """The records that stages hand each other: frozen arrays with one row per person."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
-from typing import Self, TypeAlias
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Self
 
 import numpy as np
 
 from crowdmesh.arrays import Bools, Floats, Ints
 from crowdmesh.body.model import Detail, Posed, mannequin
-from crowdmesh.geometry.camera import Camera
 from crowdmesh.geometry.rotations import rotation_matrix
 
 
@@ -20,13 +19,14 @@ class Rows:
         return len(getattr(self, fields(self)[0].name))
 
     def __getitem__(self, rows: Ints | Bools | slice) -> Self:
-        return replace(self, **{field.name: getattr(self, field.name)[rows] for field in fields(self)})
+        return replace(self, **{column.name: getattr(self, column.name)[rows] for column in fields(self)})
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
-        return cls(
-            **{field.name: np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)}
-        )
+        def joined(columns: list[Any]) -> Any:
+            return (columns[0].concatenate if isinstance(columns[0], Rows) else np.concatenate)(columns)
+
+        return cls(**{column.name: joined([getattr(part, column.name) for part in parts]) for column in fields(cls)})
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,16 @@ class Observations(Rows):
     """(N, 21) from 0 to 1: the expected keypoint similarity. At 0 the keypoint is missing and its position ignored."""
     hints: Floats
     """(N, 21, 3): the keypoint model's own 3D guess in metres from the hips, on the camera's axes; zeros if none."""
+    ids: Ints = field(default_factory=lambda: np.zeros(0, int))
+    """(N,): each person's number, the same in every frame. If left out, the rows count from 0."""
+    frames: Ints = field(default_factory=lambda: np.zeros(0, int))
+    """(N,): the frame that each was seen in. If left out it is 0, as for a photo."""
+
+    def __post_init__(self) -> None:
+        if not len(self.ids):
+            object.__setattr__(self, "ids", np.arange(len(self)))
+        if not len(self.frames):
+            object.__setattr__(self, "frames", np.zeros(len(self), int))
 
 
 @dataclass(frozen=True)
@@ -91,7 +101,7 @@ class BodyCues(Rows):
     contact: Floats
     """(N,): the probability that the body's lowest point rests on something."""
     sole_std: Floats
-    """(N,): doubt about where that point is in the photo, in standing heights. Large if the feet are not seen."""
+    """(N,): uncertainty of where that point is in the photo, in standing heights. Large if the feet are not seen."""
     size_std: Floats
     """(N,): standard deviation of the logarithm of distance over height."""
     child_log_odds: Floats
@@ -100,7 +110,7 @@ class BodyCues(Rows):
 
 @dataclass(frozen=True)
 class GroundCues(Rows):
-    """What placement has learned of the ground under each person. An infinite doubt says that nothing is known."""
+    """What calibration has learned of the ground under each person. An infinite std says that nothing is known."""
 
     up: Floats
     """(N, 3): the direction against gravity in the camera frame, of unit length."""
@@ -109,8 +119,4 @@ class GroundCues(Rows):
     clearance: Floats
     """(N,): metres from the camera down to that ground."""
     clearance_std: Floats
-    """(N,): doubt about its level where the person is, in metres."""
-
-
-LookAgain: TypeAlias = Callable[[Camera, GroundCues], tuple[Bodies, BodyCues]]
-"""An estimator that placement can ask again, with the lens and the ground that it has found."""
+    """(N,): uncertainty of its level where the person is, in metres."""

@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 from crowdmesh.body.skeleton import COCO_KEYPOINTS, JOINTS
 from crowdmesh.geometry.camera import CameraSource
 from crowdmesh.limits import MAX_PEOPLE
+from crowdmesh.scene.calibration import UNKNOWNS
 from crowdmesh.scene.reconstruction import Support
 
 FORMAT: Literal[1] = 1
@@ -21,6 +22,7 @@ Four = tuple[float, float, float, float]
 Positive = Annotated[float, Meta(gt=0)]
 Spread = Annotated[float, Meta(ge=0)]
 Side = Annotated[int, Meta(gt=0, lt=2**31)]
+Unknowns = Annotated[list[float], Meta(min_length=UNKNOWNS, max_length=UNKNOWNS)]
 Joints: Any = msgspec.defstruct("Joints", [(name, Point) for name in JOINT_NAMES])
 
 
@@ -49,6 +51,23 @@ class StoredGround(Struct):
     offset: Annotated[float, _means("The camera's height above the plane.")]
 
 
+class StoredMode(Struct):
+    """One explanation of the scene: a Gaussian over the unknowns that its people share."""
+
+    unknowns: Annotated[Unknowns, _means("Pitch, roll, log focal length, log camera height, then the rest.")]
+    covariance: Annotated[list[Unknowns], Meta(min_length=UNKNOWNS, max_length=UNKNOWNS)]
+    probability: Annotated[float, Meta(gt=0, le=1)]
+    sloped: bool
+    terraced: bool
+
+
+class StoredCalibration(Struct):
+    """The uncertainty of the camera and the ground, with which other photos can reuse them."""
+
+    modes: Annotated[list[StoredMode], Meta(min_length=1, max_length=16), _means("The likeliest first.")]
+    multilevel: bool
+
+
 class StoredPerson(Struct):
     """One posed body."""
 
@@ -56,7 +75,7 @@ class StoredPerson(Struct):
     score: Annotated[float, _means("The detector's confidence, from 0 to 1.")]
     position: Annotated[Point, _means("The point under the pelvis, on whatever supports the person.")]
     height: Annotated[Positive, _means("Standing height.")]
-    distance_std: Annotated[Spread, _means("One standard deviation, doubt about the lens included.")]
+    distance_std: Annotated[Spread, _means("One standard deviation, including the lens's uncertainty.")]
     height_std: Annotated[Spread, _means("One standard deviation.")]
     support: Support
     group: Annotated[int, Meta(ge=-(2**31), lt=2**31), _means("Shared by people who are close and act alike.")]
@@ -81,6 +100,7 @@ class StoredScene(Struct, kw_only=True):
         tuple[Four, Four, Four, Four],
         _means("Rows of the transform to a frame with z up and its origin on the ground under the camera."),
     ]
+    calibration: StoredCalibration | None = None
     people: Annotated[list[StoredPerson], Meta(max_length=MAX_PEOPLE)]
 
 

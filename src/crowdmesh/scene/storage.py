@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from scipy.spatial.transform import RigidTransform
 
 from crowdmesh.arrays import Floats
 from crowdmesh.body.model import mannequin
@@ -16,9 +17,19 @@ from crowdmesh.files import replacing
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.geometry.planes import Ground
 from crowdmesh.limits import MAX_SIDE_FILE_BYTES
+from crowdmesh.scene.calibration import Calibration, Modes
 from crowdmesh.scene.reconstruction import SUPPORTS, Places, Reconstruction
 from crowdmesh.scene.records import Bodies
-from crowdmesh.scene.schema import FORMAT, Joints, StoredCamera, StoredGround, StoredPerson, StoredScene
+from crowdmesh.scene.schema import (
+    FORMAT,
+    Joints,
+    StoredCalibration,
+    StoredCamera,
+    StoredGround,
+    StoredMode,
+    StoredPerson,
+    StoredScene,
+)
 
 
 def valid_text(name: str) -> str:
@@ -42,6 +53,7 @@ def encode_scene(reconstruction: Reconstruction) -> bytes:
         ),
         ground=StoredGround(_listed(ground.normal), float(ground.offset)) if ground else None,
         world_from_camera=_listed(reconstruction.world_from_camera),
+        calibration=_stored_calibration(reconstruction.calibration) if reconstruction.calibration else None,
         people=_stored_people(reconstruction),
     )
     return msgspec.json.encode(scene).replace(b'{"box":', b'\n{"box":') + b"\n"
@@ -62,8 +74,9 @@ def read_scene(path: Path) -> Reconstruction:
 
     pelvis = np.array([person.joints.pelvis for person in people]).reshape(-1, 3)
     support = np.array([SUPPORTS.index(person.support) for person in people], int)
+    camera = Camera(**msgspec.structs.asdict(scene.camera))
     return Reconstruction(
-        camera=Camera(**msgspec.structs.asdict(scene.camera)),
+        camera=camera,
         ground=ground,
         bodies=Bodies(column("pose", len(JOINTS), 3), column("shape", shape_size), column("height"), pelvis),
         places=Places(column("position", 3), column("distance_std"), column("height_std"), support),
@@ -72,12 +85,30 @@ def read_scene(path: Path) -> Reconstruction:
         groups=column("group", kind=int),
         has_keypoints=column("has_keypoints", kind=bool),
         image=scene.image,
+        calibration=_calibration(scene, camera, ground, path),
     )
 
 
 def named_joints(bodies: Bodies) -> Floats:
     """(N, 18, 3), in the order of `JOINT_NAMES`. The keypoints are rounded to micrometres."""
     return np.concatenate([bodies.keypoints()[:, : len(COCO_KEYPOINTS)].round(6), bodies.pelvis[:, None]], axis=1)
+
+
+def _stored_calibration(calibration: Calibration) -> StoredCalibration:
+    rows = zip(*map(_listed, vars(calibration.modes).values()), strict=True)
+    return StoredCalibration([StoredMode(*row) for row in rows], calibration.multilevel)
+
+
+def _calibration(scene: StoredScene, camera: Camera, ground: Ground | None, path: Path) -> Calibration | None:
+    if scene.calibration is None:
+        return None
+    modes = Modes(*map(np.array, zip(*map(msgspec.structs.astuple, scene.calibration.modes), strict=True)))
+    try:
+        np.linalg.cholesky(modes.covariance)
+        world_from_camera = ground and RigidTransform.from_matrix(scene.world_from_camera)
+    except ValueError as error:
+        raise InputError(path, f"its calibration is damaged: {error}") from error
+    return Calibration(camera, ground, world_from_camera, modes, scene.calibration.multilevel)
 
 
 def _stored_people(reconstruction: Reconstruction) -> list[StoredPerson]:

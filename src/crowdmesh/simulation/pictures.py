@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from scipy.spatial.transform import RigidTransform, Rotation
 
 from crowdmesh.arrays import Bools, Floats, Ints, Pixels, unit
 from crowdmesh.geometry.camera import Camera
-from crowdmesh.geometry.planes import Ground, transform
-from crowdmesh.geometry.rotations import rotation_matrix
+from crowdmesh.geometry.planes import Ground
 from crowdmesh.render.crowd import batches
 from crowdmesh.render.floor import see_floor, shadows
 from crowdmesh.render.raster import DepthBuffer, vertex_normals, window
@@ -46,20 +46,21 @@ def paint_crowd(bodies: Bodies, ground: Ground, camera: Camera, rng: np.random.G
     same seed, and its own `render.raster.window` of the camera.
     """
     looks_rng, scenery_rng = (np.random.default_rng(seed) for seed in rng.integers(2**63, size=2))
-    turn = np.eye(4)
-    turn[:3, :3] = rotation_matrix(np.array([0, 0, rng.uniform(0, 2 * np.pi)]))
-    world_from_camera = turn @ ground.world_from_camera
+    turn = Rotation.from_euler("z", rng.uniform(0, 2 * np.pi))
+    world_from_camera = RigidTransform.from_rotation(turn) * ground.world_from_camera
     bearing = rng.normal(0, 1.1)
-    sun = turn[:3, :3] @ unit(np.array([np.sin(bearing), -np.cos(bearing), rng.uniform(0.7, 1.8)]))
+    sun = turn.as_matrix() @ unit(np.array([np.sin(bearing), -np.cos(bearing), rng.uniform(0.7, 1.8)]))
     step = _COARSE_STEP if camera.fx > _COARSE_ABOVE_FOCAL_PX else 1
     (x0, x1), (y0, y1) = _padded(camera.cx, camera.width, step), _padded(camera.cy, camera.height, step)
     padded = window(camera, x0, y0, x1, y1)
 
     floor = see_floor(padded.resized(padded.width // step, padded.height // step), world_from_camera)
     shadow = shadows(bodies, floor, sun, softness=rng.uniform(0.7, 2))
-    scenery = paint_scenery(floor, shadow, transform(world_from_camera, bodies.pelvis), sun, scenery_rng).enlarged(step)
+    scenery = paint_scenery(floor, shadow, world_from_camera.apply(bodies.pelvis), sun, scenery_rng).enlarged(step)
     buffer = DepthBuffer(padded)
-    person = _paint_people(scenery.pixels, buffer, bodies, sun @ world_from_camera[:3, :3], ground.normal, looks_rng)
+    person = _paint_people(
+        scenery.pixels, buffer, bodies, sun @ world_from_camera.rotation.as_matrix(), ground.normal, looks_rng
+    )
 
     frame = np.s_[-y0 : camera.height - y0, -x0 : camera.width - x0]
     clear = person[frame] < 0

@@ -54,7 +54,7 @@ def paint_scenery(floor: Floor, shadow: Floats, positions: Floats, sun: Floats, 
     near_y = np.maximum(north / float(low[1]), north / float(high[1]))
     wall_depth = 1 / np.maximum(np.maximum(near_x, near_y), 1e-9)
     faces_x = near_x > near_y
-    eye_level = float(floor.world_from_camera[2, 3])
+    eye_level = float(floor.world_from_camera.translation[2])
     per_metre = float(np.clip(1.2 * floor.camera.fx / np.abs([low, high]).max(), 3, 20))
     street = _street(per_metre, eye_level, street_rng)
     along = np.where(faces_x, north, east) * wall_depth + faces_x * np.float32(_STREET_METRES / 2)

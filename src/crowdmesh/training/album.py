@@ -166,7 +166,7 @@ def painted_album(
                 np.savez_compressed(partial, **vars(part.truth), **seen, rows=part.neighbourhoods, crops=part.crops)
         with np.load(path) as stored:
             truth = Crowds(*(stored[field.name] for field in fields(Crowds)))
-            observations = Observations(*(stored[f"seen_{field.name}"] for field in fields(Observations)))
+            observations = Observations(**{key[5:]: stored[key] for key in stored if key.startswith("seen_")})
             parts.append(Album(truth, observations, stored["rows"], stored["crops"]))
     return Album.joined(parts)
 

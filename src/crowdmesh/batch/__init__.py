@@ -1,0 +1,1 @@
+"""Many photos into one output folder: finding them, resuming, and Ray."""

@@ -1,0 +1,134 @@
+"""Reconstructing many photos into one output folder."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TypeAlias
+
+from crowdmesh.batch.fingerprints import digest, settings_digest, source_digest
+from crowdmesh.batch.jobs import run_jobs
+from crowdmesh.batch.source import Source
+from crowdmesh.batch.store import ResultStore
+from crowdmesh.errors import CrowdmeshError, InputError
+from crowdmesh.export.batch import write_batch
+from crowdmesh.pipeline.outputs import FILES
+from crowdmesh.pipeline.settings import Settings
+from crowdmesh.pipeline.stages import solve_scene
+from crowdmesh.readers.cameras import read_camera
+
+Result: TypeAlias = tuple[str, dict[str, bytes]]
+"""A line that sums it up, and the content of each file."""
+
+_GATHERED = {"csv": "people.csv", "coco": "coco.json", "viewer": "index.html"}
+_SHARED_SETTINGS = ("camera", "camera height", "pitch", "ground", "weights")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    source: Source
+    folder: Path
+    summary: str | None = None
+    """None if nothing was written: the result was there already, or there is an error."""
+    error: Exception | None = None
+
+
+@dataclass(frozen=True)
+class _Job:
+    index: int
+    source: Source
+    fingerprint: str
+
+
+def reconstruct_source(settings: Settings, outputs: Sequence[str], source: Source) -> Result:
+    scene = solve_scene(source.open(), source.record, settings)
+    return scene.summary(), scene.encode(outputs, settings.body)
+
+
+class Collection:
+    def __init__(
+        self,
+        sources: Sequence[Source],
+        out: Path,
+        settings: Settings,
+        outputs: Sequence[str],
+        work: Callable[[Settings, Sequence[str], Source], Result] = reconstruct_source,
+        work_settings: object = None,
+    ) -> None:
+        """`work` does one photo. The `repr` of `work_settings` is whatever else decides its result."""
+        if len(sources) > 1 and (settings.heights or settings.depth is not None):
+            raise InputError(
+                "height" if settings.heights else "depth", f"is for one photo, but there are {len(sources)}"
+            )
+        self._sources, self._settings, self._outputs = sources, settings, outputs
+        self._settings_digest = digest(settings_digest(settings), work_settings)
+        self._work = partial(_do, partial(work, settings, outputs))
+        self._store = ResultStore(out, sources)
+
+    def __len__(self) -> int:
+        return len(self._sources)
+
+    def run(self, force: bool = False, ray_address: str | None = None) -> Iterator[Outcome]:
+        """Yield one outcome for each source. Trouble that every photo would meet is raised instead."""
+        jobs = []
+        for index, source in enumerate(self._sources):
+            try:
+                if source.fault:
+                    raise source.fault
+                fingerprint = digest(self._settings_digest, source_digest(source))
+                names = [FILES[output] for output in self._outputs]
+                if force or not self._store.is_finished(index, fingerprint, names):
+                    jobs.append(_Job(index, source, fingerprint))
+                else:
+                    yield Outcome(source, self._store.folder(index))
+            except InputError as error:
+                yield Outcome(source, self._store.folder(index), error=error)
+
+        for job, result in run_jobs(self._work, jobs, ray_address if jobs else None):
+            try:
+                if isinstance(result, Exception):
+                    raise result
+                self._store.put(job.index, job.fingerprint, result[1], force)
+            except Exception as error:
+                if self._stops_all(error):
+                    raise
+                yield Outcome(job.source, self._store.folder(job.index), error=error)
+            else:
+                yield Outcome(job.source, self._store.folder(job.index), result[0])
+
+    def gather(self, always: bool) -> Iterator[Path | InputError]:
+        """Write the tables and the index over all results in the output folder, from any run.
+
+        They are made if there are several results or `always`, and those already there are brought up to date.
+        """
+        out, results = self._store.out, self._store.results()
+        for output, name in _GATHERED.items():
+            wanted = output in self._outputs and (always or len(results) > 1)
+            if results and (wanted or (out / name).exists()):
+                folders = [folder for folder in results if output == "viewer" or (folder / FILES[output]).exists()]
+                try:
+                    # `crowdmesh view` rewrites the index too, and nobody keeps work in it.
+                    with nullcontext() if output == "viewer" else self._store.rewriting(name):
+                        written = write_batch(out, folders, [output])
+                    yield from written
+                except InputError as error:
+                    if wanted or error.args[0] != str(out / name):
+                        yield error
+
+    def _stops_all(self, error: Exception) -> bool:
+        if not isinstance(error, InputError):
+            return isinstance(error, CrowdmeshError)
+        settings = self._settings
+        if error.args[0] == str(settings.camera):
+            try:
+                read_camera(error.args[0])
+            except InputError as with_no_photo:
+                return with_no_photo.args == error.args
+        models = settings.weights, settings.detector, settings.pose, settings.depth_model, settings.ground_model
+        names = [str(name) for name in (*models, settings.body, settings.device, *_SHARED_SETTINGS) if name]
+        return error.args[0] in names or Path(error.args[0]) in [Path(name).expanduser().resolve() for name in names]
+
+
+def _do(work: Callable[[Source], Result], job: _Job) -> Result:
+    return work(job.source)

@@ -1,0 +1,77 @@
+"""Finding the photos of a collection, and their keypoints."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from crowdmesh.batch.source import Source
+from crowdmesh.batch.store import is_output
+from crowdmesh.errors import InputError
+from crowdmesh.formats import PHOTO_SUFFIXES
+from crowdmesh.pipeline.inputs import missing_record, record_for
+from crowdmesh.pipeline.outputs import DEMO_PHOTO
+from crowdmesh.readers.keypoints import ImageRecord, RecordIndex, read_keypoints
+from crowdmesh.readers.names import portable
+
+
+def find_sources(paths: Sequence[Path], keypoints: Path | None) -> list[Source]:
+    """The given photos and those under the given folders, each once; with no paths, the images of `keypoints`."""
+    photos: dict[Path, Source] = {}
+    for path in paths:
+        for source in _photos_at(path):
+            assert source.photo
+            photos.setdefault(Path(os.path.realpath(source.photo.parent), source.photo.name), source)
+    if keypoints is None:
+        return list(photos.values())
+
+    records = read_keypoints(keypoints)
+    if not paths:
+        if not records:
+            raise InputError(keypoints, "lists no image")
+        return [Source(_record_name(record), record=record) for record in records]
+    index = RecordIndex(records)
+
+    def with_record(source: Source) -> Source:
+        assert source.photo
+        try:
+            if len(photos) == 1:
+                return replace(source, record=record_for(source.photo, records, keypoints))
+            record = index.find(source.photo)
+            return replace(source, record=record, fault=None if record else missing_record(source.photo, keypoints))
+        except InputError as fault:
+            return replace(source, fault=fault)
+
+    return [source if source.fault else with_record(source) for source in photos.values()]
+
+
+def _record_name(record: ImageRecord) -> PurePosixPath:
+    """Folders that a file gives are kept only if they stay inside the output folder."""
+    listed = portable(record.name or record.image_id)
+    inside = not listed.is_absolute() and not any(part.startswith(".") or ":" in part for part in listed.parent.parts)
+    suffix = listed.suffix if record.name and listed.suffix else ".json"
+    return (listed.parent if inside else PurePosixPath()) / f"{record.stem}{suffix}"
+
+
+def _photos_at(path: Path) -> Iterator[Source]:
+    def source(file: Path, fault: str | None = None) -> Source:
+        name = file.name if file == path else file.relative_to(path).as_posix()
+        return Source(PurePosixPath(name), file, fault=InputError(file, fault) if fault else None)
+
+    if not path.is_dir():
+        yield source(
+            path, "made by crowdmesh, so not taken as a photo" if is_output(path) and path.name != DEMO_PHOTO else None
+        )
+        return
+    unreadable: list[OSError] = []
+    found, visited = [], set()
+    for folder, folders, names in os.walk(path, onerror=unreadable.append, followlinks=True):
+        if (real := os.path.realpath(folder)) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        files = [Path(folder, name) for name in sorted(names) if not name.startswith(".")]
+        found += [source(file) for file in files if file.suffix.lower() in PHOTO_SUFFIXES and not is_output(file)]
+    found += [source(Path(error.filename), str(error.strerror).lower()) for error in unreadable]
+    yield from found or [source(path, "holds no photos")]

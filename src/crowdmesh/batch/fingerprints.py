@@ -1,0 +1,78 @@
+"""Digests that tell whether a result would come out the same again. They hold no path and no metadata."""
+
+import hashlib
+import os
+from dataclasses import fields
+from importlib.metadata import version
+from pathlib import Path
+
+from crowdmesh.batch.source import Source
+from crowdmesh.errors import InputError
+from crowdmesh.pipeline.settings import Settings
+
+_MOST_HASHED_BYTES = 2**28
+_FILE_SETTINGS = ("camera", "depth", "ground_mask", "weights", "body")
+_MODEL_SETTINGS = ("depth_model", "ground_model", "detector", "pose")
+_SHIPPED = ("relation/weights.safetensors", "body/mannequin.npz")
+
+
+def digest(*parts: object) -> str:
+    hasher = hashlib.sha256()
+    for part in parts:
+        hasher.update(hashlib.sha256(part if isinstance(part, bytes) else ascii(part).encode()).digest())
+    return hasher.hexdigest()[:32]
+
+
+def content_digest(path: Path) -> str:
+    """Of a file, or of the files in a folder. A very large file is judged by its size and time alone."""
+    try:
+        status = path.stat()
+        if path.is_dir():
+            return digest(*((file.name, content_digest(file)) for file in sorted(path.iterdir()) if file.is_file()))
+        if not path.is_file():
+            raise InputError(path, "not a file")
+        if status.st_size > _MOST_HASHED_BYTES:
+            return digest(status.st_size, status.st_mtime_ns)
+        return digest(path.read_bytes())
+    except OSError as error:
+        raise InputError(path, str(error.strerror).lower()) from error
+
+
+def settings_digest(settings: Settings) -> str:
+    """Of this version of crowdmesh, the settings, and the content of the files that they name."""
+    values = {field.name: getattr(settings, field.name) for field in fields(settings)}
+    values |= {"ground": settings.ground or ("depth" if settings.uses_depth else "people")}
+    values |= {"heights": sorted((settings.heights or {}).items())}
+    del values["keypoints"]  # Each source has its own part of them.
+    for name, value in values.items():
+        is_path = isinstance(value, str | os.PathLike)
+        if is_path and (name in _FILE_SETTINGS or (name in _MODEL_SETTINGS and Path(value).exists())):
+            values[name] = content_digest(Path(value))
+    package = Path(__file__).parents[1]
+    return digest(version("crowdmesh"), values, *(content_digest(package / name) for name in _SHIPPED))
+
+
+def source_digest(source: Source) -> str:
+    parts: list[object] = [source.name.name, source.photo and content_digest(source.photo)]
+    if record := source.record:
+        parts += [record.image_id, record.size, record.segmentations]
+        parts += [array.tobytes() for array in vars(record.observations).values()]
+    return digest(*parts)
+
+
+def identities(source: Source, out: Path) -> tuple[str, ...]:
+    """Either one recognises the source in a later run: where it lies as seen from `out`, and the file itself."""
+    file = source.photo or (source.record.source if source.record else None)
+    if file is None:
+        return (digest(source.name.as_posix()),)
+    entry = None if source.photo or not source.record else (source.record.image_id, source.record.name)
+    where = Path(os.path.realpath(file.parent), file.name)
+    try:
+        place = digest(os.path.relpath(where, os.path.realpath(out)), entry)
+    except ValueError:  # They are on different drives.
+        place = digest(str(where), entry)
+    try:
+        status = file.lstat()
+    except OSError:
+        return (place,)
+    return place, digest(source.name.as_posix(), status.st_ino, status.st_size, status.st_mtime_ns, entry)

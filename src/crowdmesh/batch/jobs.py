@@ -1,0 +1,94 @@
+"""Running many independent jobs, in this process or on a Ray cluster."""
+
+import logging
+import os
+import socket
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+from crowdmesh.errors import CrowdmeshError, InputError
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+_RETRIES = 3
+_CONNECT_SECONDS = 10
+_QUEUED_PER_CORE = 2
+
+
+def run_jobs(
+    work: Callable[[Job], Result], jobs: Iterable[Job], ray_address: str | None = None
+) -> Iterator[tuple[Job, Result | Exception]]:
+    """Yield each job with its result, or with the error that it raised, as it finishes.
+
+    Jobs are drawn only a little ahead of their turn. On Ray, `work`, the jobs and the results are pickled, a job whose
+    worker dies runs again, and a file that a job reads must have the same path on every machine.
+    """
+    if ray_address is None:
+        return ((job, _attempt(work, job)) for job in jobs)
+    return _on_ray(work, iter(jobs), ray_address)
+
+
+def _attempt(work: Callable[[Job], Result], job: Job) -> Result | Exception:
+    try:
+        return work(job)
+    except Exception as error:
+        return error
+
+
+def _attempt_in(folder: Path, work: Callable[[Job], Result], job: Job) -> tuple[Result | Exception]:
+    with suppress(OSError):  # Only relative paths need the folder, and they then fail by name.
+        os.chdir(folder)
+    return (_attempt(work, job),)
+
+
+def _check_reachable(address: str) -> None:
+    """Ray takes minutes to give up on an address, and for some it starts a cluster that reaches out to the network."""
+    if address != "auto":
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        if not (parts.hostname and parts.port):
+            raise ValueError(address)
+        socket.create_connection((parts.hostname, parts.port), _CONNECT_SECONDS).close()
+
+
+def _on_ray(
+    work: Callable[[Job], Result], jobs: Iterator[Job], address: str
+) -> Iterator[tuple[Job, Result | Exception]]:
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    try:
+        import ray
+    except ImportError as error:
+        raise CrowdmeshError("a cluster needs the ray extra: in the checkout, pip install '.[ray]'") from error
+
+    ours = not ray.is_initialized()
+    if ours:
+        try:
+            _check_reachable(address)
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+        except (OSError, ValueError, RuntimeError) as error:
+            raise InputError(
+                address, "no Ray cluster answers there; give the HOST:PORT of a running one, or auto"
+            ) from error
+    running: dict[Any, Job] = {}
+    try:
+        remote: Any = ray.remote(max_retries=_RETRIES)(_attempt_in)
+        while True:
+            room = _QUEUED_PER_CORE * max(int(ray.cluster_resources().get("CPU", 0)), 1) - len(running)
+            running |= {remote.remote(Path.cwd(), work, job): job for job in islice(jobs, max(room, 0))}
+            if not running:
+                return
+            (finished,), _ = ray.wait(list(running))
+            try:
+                (outcome,) = ray.get(finished)
+            except ray.exceptions.RayError as error:
+                outcome = error
+            yield running.pop(finished), outcome
+    finally:
+        for unfinished in running:
+            ray.cancel(unfinished)
+        if ours:
+            ray.shutdown()

@@ -1,0 +1,230 @@
+"""The output folder of a collection: which result is where, and replacing one without harm to anything else.
+
+`OUT/.crowdmesh/` holds a manifest for each result. A file is ours only if a manifest has the digest of its content.
+"""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from itertools import chain, count
+from pathlib import Path, PurePosixPath
+
+import msgspec
+from filelock import FileLock
+
+from crowdmesh.batch.fingerprints import digest, identities
+from crowdmesh.batch.source import Source
+from crowdmesh.errors import CrowdmeshError, InputError
+from crowdmesh.export.pages import SIGNATURE
+from crowdmesh.files import replacing
+from crowdmesh.pipeline.outputs import DEMO_PHOTO, FILES
+from crowdmesh.readers.names import portable
+
+_INDEX = ".crowdmesh"
+_SCENE, _VIEWER = FILES["scene"], FILES["viewer"]
+_NAMES = (*FILES.values(), DEMO_PHOTO)
+_RESERVED = {*_NAMES, "index.html", _INDEX, ".", ".."}
+
+
+class Manifest(msgspec.Struct, frozen=True):
+    """Written before its files appear, so that they are known as ours after a kill at any moment."""
+
+    folder: str
+    identities: tuple[str, ...]
+    fingerprint: str
+    """Of the input and the settings."""
+    files: dict[str, str]
+    """The digest of each."""
+    replaced: dict[str, str]
+    """The same for the files that these took over from."""
+
+
+class ResultStore:
+    def __init__(self, out: Path, sources: Sequence[Source]) -> None:
+        """Give each source a folder: the one that it had before, or else the first free one."""
+        nearest = next(path for path in (out, *out.absolute().parents) if os.path.lexists(path))
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            cause = "no permission, or a read-only disk" if nearest.is_dir() else "not a folder"
+            raise CrowdmeshError(f"{out}: cannot write there: {cause}")
+        self.out = out
+        self._taken: set[str] = set()
+        self._identities = [identities(source, out) for source in sources]
+        self._names = [source.name for source in sources]
+        earlier = {identity: manifest.folder for manifest in self._manifests() for identity in manifest.identities}
+        folders: dict[int, str] = {}
+        for rank in (0, 1):
+            for index, own in enumerate(self._identities):
+                folder = earlier.get(own[rank]) if rank < len(own) else None
+                if index not in folders and folder and _key(folder) not in self._taken:
+                    folders[index] = self._take(folder)
+        self._folders = [folders.get(index) or self._free(index) for index in range(len(sources))]
+
+    def folder(self, index: int) -> Path:
+        return self.out / self._folders[index]
+
+    def results(self) -> list[Path]:
+        """The folders of all results here, from any run, but for the demo's painted people."""
+        folders = (
+            (self.out / manifest.folder, manifest.files)
+            for manifest in self._manifests()
+            if DEMO_PHOTO not in manifest.files
+        )
+        return sorted(folder for folder, names in folders if any((folder / name).exists() for name in names))
+
+    def is_finished(self, index: int, fingerprint: str, names: Sequence[str]) -> bool:
+        """Whether the named files are there already. Raises if writing them would destroy someone's work."""
+        manifest = _read_manifest(self.out, self._folders[index])
+        if manifest is None or not self._owns(index, manifest):
+            return False
+        ours = self._our_files(self.folder(index), manifest, names, force=False)
+        return manifest.fingerprint == fingerprint and all(
+            ours.get(name, "") == manifest.files.get(name) for name in names
+        )
+
+    def put(self, index: int, fingerprint: str, files: Mapping[str, bytes], force: bool) -> None:
+        """A new folder appears whole. In an old one `scene.json` goes first and comes last, and no stale file stays."""
+        with self._locked():
+            manifest = _read_manifest(self.out, self._folders[index])
+            if not (self._owns(index, manifest) if manifest else self._is_vacant(self._folders[index])):
+                self._folders[index], manifest = self._free(index), None  # Another run got there first.
+            folder = self.folder(index)
+            old = self._our_files(folder, manifest, list(files), force) if manifest else {}
+            current = manifest.files if manifest and manifest.fingerprint == fingerprint and not force else {}
+            kept = {name: old[name] for name in old if name not in files and old[name] == current.get(name)}
+            digests = kept | {name: digest(content) for name, content in files.items()}
+
+            staging = self.out / _INDEX / "staging"
+            shutil.rmtree(staging, ignore_errors=True)
+            try:
+                staging.mkdir()
+                for name, content in files.items():
+                    with replacing(staging / name) as partial:
+                        partial.write_bytes(content)
+                with replacing(_manifest_path(self.out, self._folders[index])) as partial:
+                    new = Manifest(self._folders[index], self._identities[index], fingerprint, digests, old)
+                    partial.write_bytes(_encode(new))
+                _move_in(staging, folder, [name for name in old if name not in kept])
+            finally:
+                shutil.rmtree(staging, ignore_errors=True)
+
+    @contextmanager
+    def rewriting(self, name: str) -> Iterator[None]:
+        """Around writing a table of the whole collection. Refuses if someone has edited the last one."""
+        table, record = self.out / name, self.out / _INDEX / f"{name}.digest"
+        with self._locked():
+            if table.is_file() and record.is_file() and record.read_text() != digest(table.read_bytes()):
+                raise InputError(table, "not written, because it has been edited; move it away")
+            record.unlink(missing_ok=True)
+            yield
+            with replacing(record) as partial:
+                partial.write_text(digest(table.read_bytes()))
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        try:
+            (self.out / _INDEX).mkdir(parents=True, exist_ok=True)
+            with FileLock(self.out / _INDEX / "lock"):
+                yield
+        except OSError as error:
+            raise CrowdmeshError(f"{self.out}: cannot write there: {str(error.strerror).lower()}") from error
+
+    def _manifests(self) -> list[Manifest]:
+        manifests = (_decode(self.out, path) for path in (self.out / _INDEX).glob("[!.]*.json"))
+        return [manifest for manifest in manifests if manifest]
+
+    def _owns(self, index: int, manifest: Manifest) -> bool:
+        return not set(manifest.identities).isdisjoint(self._identities[index])
+
+    def _take(self, folder: str) -> str:
+        self._taken.add(_key(folder))
+        return folder
+
+    def _free(self, index: int) -> str:
+        name = self._names[index]
+        parent = name.parent if self._may_hold_folders(name.parent) else PurePosixPath()
+        leaves = chain([name.stem], (f"{name.stem}-{number}" for number in count(2)))
+        folders = ((parent / leaf).as_posix() for leaf in leaves if leaf and _key(leaf) not in _RESERVED)
+        return self._take(next(f for f in folders if _key(f) not in self._taken and self._is_vacant(f)))
+
+    def _may_hold_folders(self, relative: PurePosixPath) -> bool:
+        return not any(_is_other_than_folder(self.out / part) for part in (relative, *relative.parents))
+
+    def _is_vacant(self, folder: str) -> bool:
+        path = self.out / folder
+        if _read_manifest(self.out, folder) or _is_other_than_folder(path):
+            return False
+        return not any(os.path.lexists(path / name) for name in _NAMES)
+
+    def _our_files(self, folder: Path, manifest: Manifest, wanted: Sequence[str], force: bool) -> dict[str, str]:
+        """Their digests. With `force`, those that are wanted count even if changed since we wrote them."""
+        ours = {}
+        for name in _NAMES:
+            if not os.path.lexists(folder / name):
+                continue
+            content = (folder / name).read_bytes() if (folder / name).is_file() else b""
+            known = manifest.files.get(name), manifest.replaced.get(name)
+            made_by_view = name == _VIEWER and not known[0] and SIGNATURE in content[:4096]
+            if (found := digest(content)) in known or made_by_view or (force and known[0] and name in wanted):
+                ours[name] = found
+            elif known[0] and not force:
+                raise InputError(folder / name, "changed since it was written; move it away, or run with --force")
+            elif name in wanted:
+                raise InputError(folder / name, "not made by this command, and in the way; move it")
+        return ours
+
+
+def is_output(file: Path) -> bool:
+    """Whether a picture is one that crowdmesh wrote, here or in any other output folder."""
+    if file.name not in _NAMES:
+        return False
+    folder = file.absolute().parent
+    for out in folder.parents:
+        if (manifest := _read_manifest(out, folder.relative_to(out).as_posix())) and file.name in manifest.files:
+            return True
+    with suppress(OSError), (folder / _SCENE).open("rb") as scene:
+        return b'"world_from_camera"' in scene.read(4096)
+    return False
+
+
+def _move_in(staging: Path, folder: Path, old: Sequence[str]) -> None:
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    if not folder.exists():
+        staging.rename(folder)
+        return
+    for name in sorted(old, key=lambda name: name != _SCENE):
+        (folder / name).unlink()
+    for file in sorted(staging.iterdir(), key=lambda file: file.name == _SCENE):
+        file.replace(folder / file.name)
+
+
+def _is_other_than_folder(path: Path) -> bool:
+    return os.path.lexists(path) and not path.is_dir()
+
+
+def _key(folder: str) -> str:
+    """Some file systems do not tell capitals or the forms of accents apart."""
+    return portable(folder).as_posix().casefold()
+
+
+def _manifest_path(out: Path, folder: str) -> Path:
+    return out / _INDEX / f"{digest(_key(folder))}.json"
+
+
+def _read_manifest(out: Path, folder: str) -> Manifest | None:
+    return _decode(out, _manifest_path(out, folder))
+
+
+def _encode(manifest: Manifest) -> bytes:
+    return json.dumps(msgspec.structs.asdict(manifest)).encode()  # Unlike msgspec, it takes names that are not UTF-8.
+
+
+def _decode(out: Path, path: Path) -> Manifest | None:
+    """None if there is none, or if its folder is gone."""
+    try:
+        manifest = msgspec.convert(json.loads(path.read_bytes()), Manifest)
+        inside = not (folder := PurePosixPath(manifest.folder)).is_absolute() and ".." not in folder.parts
+        return manifest if inside and (out / folder).is_dir() else None
+    except (OSError, ValueError, msgspec.ValidationError):
+        return None

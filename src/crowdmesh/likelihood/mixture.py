@@ -1,0 +1,185 @@
+"""Each person's hidden states, age and support, with their distance integrated out.
+
+A body's `drop` is how far its sole lies below the camera, in its own heights. Whoever stands `clearance` metres
+below the camera has drop = clearance / scale, where scale is the metres in one unit of the body. That is linear
+in 1 / scale, so for each state the integral over the person's one unknown is a Gaussian's. It is also the Schur
+complement that removes this unknown from the normal equations.
+"""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Self
+
+import numpy as np
+
+from crowdmesh.arrays import Bools, Floats, dot
+from crowdmesh.likelihood.unit_bodies import UnitBodies
+from crowdmesh.scene.calibration import LEVELS
+from crowdmesh.scene.records import Rows
+
+ADULT_LOG_STD = 0.056
+"""Of the heights of women and men together."""
+_AGES = (
+    # standing height in shoes (m), spread of its logarithm, share among adults or among children,
+    # how child-like the proportions are, factor on the uncertainty of size
+    (1.72, ADULT_LOG_STD, 0.85, 0, 1),
+    (1.72, 0.066, 0.15, 0, 2.5),  # Without this row, adults who were measured badly would pass for children.
+    (1.42, 0.07, 0.38, 0.7, 1),
+    (1.18, 0.09, 0.42, 1, 1),
+    (0.92, 0.13, 0.2, 1, 1),
+)
+_HEIGHT, _HEIGHT_LOG_STD, _AGE_SHARE, _CHILDLIKE, _SIZE_FACTOR = np.array(_AGES).T
+IS_CHILD = _CHILDLIKE > 0
+_SIZE_STD_RANGE, _SIZE_BIAS = (0.005, 0.4), 2.0
+_KNOWN_HEIGHT_LOG_STD = 0.004
+
+GROUND, PLATFORM, RAISED, AIRBORNE = range(4)
+_STANCES = (
+    # kind, share within it, elevation and its spread (m), factor on the uncertainty of the sole
+    (GROUND, 0.9, 0.0, 0.0, 1),
+    (GROUND, 0.1, 0.0, 0.05, 2.5),
+    (PLATFORM, 0.6, 0.0, 0.02, 1),
+    (PLATFORM, 0.4, 0.0, 0.02, 1),
+    (RAISED, 0.5, 0.45, 0.3, 1),
+    (RAISED, 0.35, 1.2, 1.2, 1),
+    (RAISED, 0.15, 4.0, 8.0, 6),
+    (AIRBORNE, 1.0, 0.35, 0.3, 1),
+)
+KIND, _STANCE_SHARE, _ELEVATION, _ELEVATION_STD, _SOLE_FACTOR = np.array(_STANCES).T
+ON_PLATFORM = np.flatnonzero(KIND == PLATFORM)
+# No ground is flat: unevenness in standing heights, nearby and for each unit of distance.
+_ROUGHNESS, _ROUGHNESS_GROWTH = 0.008, 0.001
+_UNEXPLAINED_SOLE, _GUESSED_LEGS_STD = 0.25, 0.04
+_CONTACT_RANGE = 0.1, 0.99
+
+# Kinds of scene: how common each is, then its share of children, or of people on the ground, a platform and neither.
+_AGE_MIXES = (0.8, 0.015), (0.16, 0.3), (0.04, 0.8)
+_TERRAINS = (0.94, 0.97, 0, 0.03), (0.06, 0.5, 0, 0.5), (1.0, 0.5, 0.46, 0.04)
+USUAL_CHILD_SHARE = sum(weight * children for weight, children in _AGE_MIXES)
+_SCENES = list(product(_AGE_MIXES, _TERRAINS))
+_SCENE_LOG_PRIOR = np.log([ages[0] * terrain[0] for ages, terrain in _SCENES])
+_SCENE_IS_TERRACED = np.array([terrain[2] > 0 for _, terrain in _SCENES])
+# Takes each kind of scene to the one with its terrain and the commonest mix of ages.
+_TO_USUAL_AGE_MIX = np.eye(len(_SCENES))[np.arange(len(_SCENES)) % len(_TERRAINS)]
+_SCENE_SHARES = np.array(
+    [
+        np.outer(np.array([*terrain[1:], 1])[KIND.astype(int)], np.where(IS_CHILD, children, 1 - children)).ravel()
+        for (_, children), terrain in _SCENES
+    ]
+)
+
+
+@dataclass(frozen=True)
+class PersonPriors(Rows):
+    """The prior of each person, before the ground is known. K counts ages and J stances."""
+
+    log_height: Floats
+    """(N, K): the mean at each age."""
+    height_variance: Floats
+    """(N, K), of the logarithm."""
+    size_variance: Floats
+    """(N, K), of the logarithm of scale over height."""
+    size_bias: Floats
+    """(N, K): the mean of the logarithm of height over scale. Fragments and squeezed bodies are all too small."""
+    lever: Floats
+    """(N, 1): how far the sole moves, in standing heights, for a unit error in the logarithm of size."""
+    age_weight: Floats
+    """(N, K)"""
+    clarity: Floats
+    """(N, 1): how far the scene's own share of children applies. A blurred crowd must not turn itself into children."""
+    stance_weight: Floats
+    """(N, J)"""
+    sole_variance: Floats
+    """(N, J), in standing heights squared."""
+    measured: Bools
+    """(N,): the user gave this person's height."""
+
+    @classmethod
+    def of(cls, bodies: UnitBodies, known_heights: Floats) -> Self:
+        cues, measured = bodies.cues, np.isfinite(known_heights)
+        odds = bodies.child_log_odds[:, None]
+        contact = cues.contact.clip(*_CONTACT_RANGE)[:, None]
+        roughness = _ROUGHNESS + _ROUGHNESS_GROWTH * np.linalg.norm(bodies.sole, axis=1).clip(0, 50)
+        size_variance = (cues.size_std[:, None] * _SIZE_FACTOR).clip(*_SIZE_STD_RANGE) ** 2
+        lever = (bodies.hidden * dot(bodies.pivot - bodies.sole, cues.up))[:, None]
+        sole_variance = cues.sole_std[:, None] ** 2
+        sole_variance = np.maximum(sole_variance - lever**2 * size_variance[:, :1], _UNEXPLAINED_SOLE * sole_variance)
+        sole_variance += (_GUESSED_LEGS_STD * bodies.hidden[:, None]) ** 2
+        return cls(
+            log_height=np.log(np.where(measured[:, None], known_heights[:, None], _HEIGHT)),
+            height_variance=np.where(measured[:, None], _KNOWN_HEIGHT_LOG_STD, _HEIGHT_LOG_STD) ** 2,
+            size_variance=size_variance,
+            size_bias=_SIZE_BIAS * size_variance * (_SIZE_FACTOR > 1),
+            lever=lever,
+            age_weight=_AGE_SHARE * np.exp(odds * _CHILDLIKE * ~measured[:, None]),
+            clarity=bodies.clarity[:, None],
+            stance_weight=_STANCE_SHARE * np.where(KIND == AIRBORNE, 1 - contact, contact),
+            sole_variance=sole_variance * _SOLE_FACTOR**2 + roughness[:, None] ** 2,
+            measured=measured,
+        )
+
+
+@dataclass(frozen=True)
+class States:
+    """Everyone's states under S candidates for the shared unknowns. Arrays broadcast to (S, N, J, K)."""
+
+    log_likelihood: Floats
+    """(S,)"""
+    probability: Floats
+    variance: Floats
+    """Of the drop."""
+    pull: Floats
+    """The drop's misfit over its variance."""
+    expected: Floats
+    """The clearance over the state's usual scale."""
+    covariance: Floats
+    """Of the drop with 1 / scale."""
+    prior_inverse_scale: Floats
+
+    @property
+    def inverse_scale(self) -> Floats:
+        return self.prior_inverse_scale + self.pull * self.covariance
+
+    def log_scale(self, priors: PersonPriors) -> tuple[Floats, Floats]:
+        """The mean and the variance in each state."""
+        prior_variance = priors.height_variance + priors.size_variance
+        return self._given_drop(prior_variance[:, None], self.covariance / self.prior_inverse_scale)
+
+    def log_height(self, priors: PersonPriors) -> tuple[Floats, Floats]:
+        """The same for the height, which takes only its share of what is learned: the rest is the estimator's error."""
+        prior_variance = priors.height_variance[:, None]
+        mean, variance = self._given_drop(prior_variance, self.expected * prior_variance)
+        return mean + priors.size_bias[:, None], variance
+
+    def _given_drop(self, variance: Floats, covariance: Floats) -> tuple[Floats, Floats]:
+        inverse = self.prior_inverse_scale * np.maximum(1 + self.pull * covariance, 0.5)
+        return -np.log(inverse), variance - covariance**2 / self.variance
+
+
+def weigh_states(priors: PersonPriors, drop: Floats, clearance: Floats, unknowns: Floats, terraced: Bools) -> States:
+    """For drops and clearances (S, N) under candidates (S, UNKNOWNS), of which `terraced` (S,) have platforms."""
+    elevation = np.tile(_ELEVATION, (len(unknowns), 1))
+    elevation[:, ON_PLATFORM] += unknowns[:, LEVELS]
+    mean, height_variance = np.exp(priors.size_bias - priors.log_height)[:, None], priors.height_variance[:, None]
+    expected = (clearance[..., None] - elevation[:, None])[..., None] * mean
+    lever = (priors.lever * np.exp(priors.size_bias))[:, None]
+    by_size, size_variance = expected - lever, priors.size_variance[:, None]
+    variance = expected**2 * height_variance + by_size**2 * size_variance
+    variance += (_ELEVATION_STD[:, None] * mean) ** 2 + priors.sole_variance[..., None]
+    covariance = mean * (expected * height_variance + by_size * size_variance)
+    misfit = (drop - priors.lever[:, 0])[..., None, None] - by_size
+    pull = misfit / variance
+    exponent = -0.5 * misfit * pull
+    peak = exponent.max(axis=(2, 3), keepdims=True)
+    weight = priors.stance_weight[..., None] * priors.age_weight[:, None]
+    density = weight * np.exp(np.maximum(exponent - peak, -60)) / np.sqrt(variance)
+
+    by_scene = density.reshape(*drop.shape, _SCENE_SHARES.shape[1]) @ _SCENE_SHARES.T
+    by_scene = priors.clarity * by_scene + (1 - priors.clarity) * (by_scene @ _TO_USUAL_AGE_MIX.T)
+    scene_log = np.log(by_scene).sum(axis=1) + _SCENE_LOG_PRIOR
+    scene_log[terraced[:, None] != _SCENE_IS_TERRACED] = -np.inf
+    log_likelihood = np.logaddexp.reduce(scene_log, axis=1)
+    belief = np.exp(scene_log - log_likelihood[:, None])[:, None] / by_scene
+    shares = (priors.clarity * belief + (1 - priors.clarity) * (belief @ _TO_USUAL_AGE_MIX)) @ _SCENE_SHARES
+    probability = density * shares.reshape(density.shape)
+    return States(log_likelihood + peak.sum(axis=(1, 2, 3)), probability, variance, pull, expected, covariance, mean)

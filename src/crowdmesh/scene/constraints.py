@@ -1,0 +1,38 @@
+"""What the user knows."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from crowdmesh.arrays import Floats
+from crowdmesh.errors import InputError
+
+
+@dataclass(frozen=True)
+class Constraints:
+    """What the user knows about a photo."""
+
+    heights: dict[int, float] = field(default_factory=dict)
+    """Standing heights in metres, by the index of the person."""
+    camera_height: float | None = None
+    """Metres above the ground."""
+    pitch_degrees: float | None = None
+    """Positive looks down."""
+
+    def __post_init__(self) -> None:
+        for person, height in self.heights.items():
+            if not 0.3 <= height <= 2.8:
+                raise InputError(f"height of person {person}", f"{height:g} is not a height in metres (0.3 to 2.8)")
+        if self.camera_height is not None and not 0.01 <= self.camera_height <= 2000:
+            raise InputError("camera height", f"{self.camera_height:g} is not a height in metres (0.01 to 2000)")
+        if self.pitch_degrees is not None and not -90 <= self.pitch_degrees <= 90:
+            raise InputError("pitch", f"{self.pitch_degrees:g} is not an angle from -90 to 90 degrees")
+
+    def heights_of(self, count: int) -> Floats:
+        """(count,) metres, NaN where unknown."""
+        heights = np.full(count, np.nan)
+        for person, height in self.heights.items():
+            if not 0 <= person < count:
+                raise InputError(f"height of person {person}", f"the photo has {count} people, numbered from 0")
+            heights[person] = height
+        return heights
