@@ -5,6 +5,7 @@ import zlib
 import numpy as np
 import pytest
 from PIL import Image, ImageCms
+from PIL.ExifTags import IFD, Base
 
 from crowdmesh.errors import InputError
 from crowdmesh.photo import open_photo, opening
@@ -126,6 +127,53 @@ def test_a_file_cut_short_is_named_in_one_line(tmp_path, kind):
     (tmp_path / "cut").write_bytes(whole.getvalue()[: whole.tell() * 2 // 3])
     with pytest.raises(InputError, match=r"cut: .*(damaged|not a JPEG)[^\n]*$"):
         open_photo(tmp_path / "cut")
+
+
+def test_a_tiled_heic_cut_short_is_refused(tmp_path):
+    noise = np.random.default_rng(0).integers(0, 255, (128, 192, 3), np.uint8)
+    Image.fromarray(noise).save(tmp_path / "tiled.heic", tile_size=64)
+    whole = (tmp_path / "tiled.heic").read_bytes()
+    (tmp_path / "tiled.heic").write_bytes(whole + b"what a phone appends")
+    assert open_photo(tmp_path / "tiled.heic").width == 192
+    (tmp_path / "tiled.heic").write_bytes(whole[: len(whole) * 3 // 5])
+    with pytest.raises(InputError, match="cut short"):
+        open_photo(tmp_path / "tiled.heic")
+
+
+@pytest.mark.usefixtures("either_reader")
+@pytest.mark.parametrize(
+    "segment",
+    [
+        b"\xe1Exif\0\0II*\0" + struct.pack("<IHHHIIHHIII", 8, 2, 296, 3, 1, 2, 282, 1, 1, 0, 0),
+        b"\xe0JFIF\0",
+        b"\xedPhotoshop 3.0\x008BIM\x04\x04",
+    ],
+    ids=["resolution of the wrong type", "short JFIF", "short Photoshop block"],
+)
+def test_a_jpeg_opens_whatever_is_wrong_with_its_tags(tmp_path, segment):
+    CLEAN.save(tmp_path / "old.jpg")
+    clean = (tmp_path / "old.jpg").read_bytes()
+    flawed = b"\xff" + segment[:1] + struct.pack(">H", len(segment) + 1) + segment[1:]
+    (tmp_path / "old.jpg").write_bytes(clean[:2] + flawed + clean[2 + 18 :])
+    assert error_of(tmp_path / "old.jpg") < 2
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "WEBP", "HEIF"])
+@pytest.mark.parametrize("tag", ['GPano:ProjectionType="{}"/>', "><GPano:ProjectionType>{}</GPano:ProjectionType>"])
+def test_a_panorama_is_refused_with_the_cause(tmp_path, kind, tag):
+    CLEAN.save(tmp_path / "sphere", kind, xmp=f"<rdf:Description {tag.format('equirectangular')}".encode())
+    with pytest.raises(InputError, match=r"sphere: .*panorama \(equirectangular\)"):
+        open_photo(tmp_path / "sphere")
+    CLEAN.save(tmp_path / "flat", kind, xmp=f"<rdf:Description {tag.format('rectilinear')}".encode())
+    assert error_of(tmp_path / "flat") < 4
+
+
+def test_an_iphones_swept_panorama_is_refused(tmp_path):
+    exif = Image.Exif()
+    exif.update({Base.Make: "Apple", IFD.Exif: {Base.CustomRendered: 6}})
+    CLEAN.save(tmp_path / "wide.jpg", exif=exif.tobytes())
+    with pytest.raises(InputError, match="panorama"):
+        open_photo(tmp_path / "wide.jpg")
 
 
 def test_missing_empty_and_other_files(tmp_path):

@@ -17,8 +17,12 @@ from crowdmesh.arrays import Pixels
 from crowdmesh.errors import InputError
 from crowdmesh.formats import PHOTO_FORMATS
 from crowdmesh.limits import MAX_PHOTO_BYTES, MAX_PIXELS
+from crowdmesh.photo import libvips
 from crowdmesh.photo.exif import camera_from_exif
+from crowdmesh.photo.metadata import Metadata
 from crowdmesh.photo.pyramid import Level, MemoryLevel, Photo
+from crowdmesh.photo.thumbnail import compare_with_thumbnail
+from crowdmesh.photo.truncation import end_of_pixels
 
 PhotoSource: TypeAlias = str | os.PathLike[str] | NDArray[Any] | Image.Image | Photo
 
@@ -28,7 +32,8 @@ MAX_PIXELS_IN_MEMORY = 300_000_000
 MAX_PIXELS_PER_BYTE = 1000
 """Of a huge photo. No real one compresses so well."""
 
-_FORMATS_READ_BY_REGION = ("JPEG", "MPO", "PNG", "TIFF")
+_FORMATS_READ_BY_REGION = ("PNG", "TIFF")
+_JPEG_START = b"\xff\xd8\xff"
 _pillow_settings = threading.Lock()
 
 _UPRIGHTING = {
@@ -58,7 +63,8 @@ def open_photo(source: PhotoSource) -> Photo:
         raise InputError(type(source).__name__, "a photo is a path, a NumPy array or a PIL image")
     try:
         if isinstance(source, Image.Image):
-            return _photo("image", source, _decode(source))
+            level = _decode(source)
+            return _photo(Path("image"), _metadata(source), level)
         return _open_file(Path(source))
     except InputError:
         raise
@@ -80,26 +86,30 @@ def _open_file(path: Path) -> Photo:
         raise InputError(path, "not a file")
     if size > MAX_PHOTO_BYTES:
         raise InputError(path, f"the file is larger than the limit of {MAX_PHOTO_BYTES // 2**30} GiB")
+    with path.open("rb") as file:
+        is_jpeg = file.read(len(_JPEG_START)) == _JPEG_START
+    if is_jpeg:
+        with _pillow_settings, warnings.catch_warnings(action="ignore"):
+            sides, metadata = libvips.read_header(path)
+        huge = _is_huge(path, sides, by_region=True)
+        return _photo(path, metadata, libvips.open_huge(path) if huge else _decode_jpeg(path))
     with _read_header(path) as image:
-        pixels, by_region = image.width * image.height, image.format in _FORMATS_READ_BY_REGION
-        limit = MAX_PIXELS if by_region else MAX_PIXELS_IN_MEMORY
-        if pixels > limit:
-            raise InputError(path, f"{image.width} × {image.height} is more than the limit of {limit:,} pixels")
-        if pixels > max(HUGE_PIXELS, size * MAX_PIXELS_PER_BYTE):
-            raise InputError(path, f"a file of {size:,} bytes cannot hold a photo of {image.width} × {image.height}")
-        if image.format == "TIFF" and _end_of_tiff_pixels(image.getexif()) > size:
-            raise EOFError("pixels are missing")  # libvips would paint them black.
-        if pixels > HUGE_PIXELS and by_region:
-            from crowdmesh.photo.huge import open_huge
-
-            return _photo(path.name, image, open_huge(path))
-        return _photo(path.name, image, _decode(image))
+        huge = _is_huge(path, image.size, by_region=image.format in _FORMATS_READ_BY_REGION)
+        if end_of_pixels(image, path) > size:
+            raise EOFError("pixels are missing")
+        level = libvips.open_huge(path) if huge else _decode(image)
+        return _photo(path, _metadata(image), level)
 
 
-def _end_of_tiff_pixels(tags: Image.Exif) -> float:
-    starts = tags.get(Tag.TileOffsets) or tags.get(Tag.StripOffsets, 0)
-    lengths = tags.get(Tag.TileByteCounts) or tags.get(Tag.StripByteCounts, 0)
-    return float(np.max(np.add(starts, lengths)))
+def _is_huge(path: Path, sides: tuple[int, int], by_region: bool) -> bool:
+    """Whether to read the photo by region. One past the limits is refused."""
+    (width, height), size = sides, path.stat().st_size
+    limit = MAX_PIXELS if by_region else MAX_PIXELS_IN_MEMORY
+    if width * height > limit:
+        raise InputError(path, f"{width} × {height} is more than the limit of {limit:,} pixels")
+    if width * height > max(HUGE_PIXELS, size * MAX_PIXELS_PER_BYTE):
+        raise InputError(path, f"a file of {size:,} bytes cannot hold a photo of {width} × {height}")
+    return by_region and width * height > HUGE_PIXELS
 
 
 def _read_header(path: Path) -> Image.Image:
@@ -112,9 +122,27 @@ def _read_header(path: Path) -> Image.Image:
             Image.MAX_IMAGE_PIXELS = limit
 
 
-def _photo(name: str, image: Image.Image, level: Level) -> Photo:
+def _metadata(image: Image.Image) -> Metadata:
     # The base class reads what the header gave. PNG's own method would decode a huge image to look further.
-    return Photo(name, level, camera_from_exif(Image.Image.getexif(image), *level.size))
+    return Metadata.parse(Image.Image.getexif(image), image.info.get("xmp") or b"")
+
+
+def _photo(path: Path, metadata: Metadata, level: Level) -> Photo:
+    if metadata.panorama:
+        raise InputError(
+            path,
+            f"its tags say that it is a panorama ({metadata.panorama}), which no single lens describes; "
+            "export a flat view of it, without those tags",
+        )
+    photo = Photo(path.name, level)
+    photo.camera = camera_from_exif(metadata, *level.size, compare_with_thumbnail(photo, metadata.thumbnail))
+    return photo
+
+
+def _decode_jpeg(path: Path) -> MemoryLevel:
+    pixels, orientation = libvips.decode(path)
+    turn = _UPRIGHTING.get(orientation)
+    return MemoryLevel(pixels if turn is None else np.asarray(Image.fromarray(pixels).transpose(turn)))
 
 
 def _decode(image: Image.Image) -> MemoryLevel:

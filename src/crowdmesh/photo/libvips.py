@@ -1,6 +1,7 @@
-"""Photos too large for memory, through libvips.
+"""What libvips reads: photos too large for memory, and every JPEG, since Pillow refuses one for a flaw in its tags.
 
-A tiled TIFF is read in place. Any other file is decoded once, as a stream, into a temporary file. So are the halvings.
+A huge tiled TIFF is read in place. Other huge files are decoded once, as a stream, into a temporary file. So are the
+halvings.
 """
 
 import tempfile
@@ -16,9 +17,11 @@ import pyvips
 
 from crowdmesh.arrays import Pixels
 from crowdmesh.errors import CrowdmeshError, InputError
+from crowdmesh.photo.metadata import Metadata
 from crowdmesh.photo.pyramid import Level, MemoryLevel
 
 _STRIP_ROWS = 256
+_METADATA_FIELDS = ("exif-data", "xmp-data", "jpeg-thumbnail-data")
 
 
 @dataclass(frozen=True)
@@ -71,17 +74,40 @@ def _halved(level: Level) -> Level:
     return ScratchLevel((-(-width // 2), -(-height // 2)), (MemoryLevel(strip).halved().pixels for strip in strips))
 
 
+def read_header(path: Path) -> tuple[tuple[int, int], Metadata]:
+    """The width and height as they are stored, and the tags."""
+    with _reading(path):
+        image = _open(path)
+    blobs = (image.get(name) if image.get_typeof(name) else b"" for name in _METADATA_FIELDS)
+    return (image.width, image.height), Metadata.parse(*blobs)
+
+
+def decode(path: Path) -> tuple[Pixels, int]:
+    """The pixels as they are stored, and EXIF's orientation. No thread is started, so the process may still fork."""
+    with _reading(path):
+        image = _rgb(_open(path, "sequential"))
+    orientation = image.get("orientation") if image.get_typeof("orientation") else 1
+    return VipsLevel(path, image).window(0, 0, image.width, image.height), orientation
+
+
 def open_huge(path: Path) -> VipsLevel:
     with _reading(path):
-        source = pyvips.Source.new_from_file(str(path))
-        image = pyvips.Image.new_from_source(source, "", fail_on="truncated", unlimited=True)
-        if image.interpretation == "cmyk" and not image.get_typeof("icc-profile-data"):
-            blank = image.cast("uchar", shift=True).invert()
-            image = (blank[:3] * blank[3] / 255).cast("uchar").copy(interpretation="srgb")
-        image = image.autorot().colourspace("srgb")
-        level = VipsLevel(path, image.flatten(background=255).cast("uchar") if image.hasalpha() else image)
+        level = VipsLevel(path, _rgb(_open(path).autorot()))
     level.window(0, 0, 1, 1)  # Decoding is lazy, and a damaged file should be named now.
     return level
+
+
+def _open(path: Path, access: str = "random") -> pyvips.Image:
+    source = pyvips.Source.new_from_file(str(path))
+    return pyvips.Image.new_from_source(source, "", access=access, fail_on="truncated", unlimited=True)
+
+
+def _rgb(image: pyvips.Image) -> pyvips.Image:
+    if image.interpretation == "cmyk" and not image.get_typeof("icc-profile-data"):
+        blank = image.cast("uchar", shift=True).invert()
+        image = (blank[:3] * blank[3] / 255).cast("uchar").copy(interpretation="srgb")
+    image = image.colourspace("srgb")
+    return image.flatten(background=255).cast("uchar") if image.hasalpha() else image
 
 
 @contextmanager
@@ -90,4 +116,4 @@ def _reading(path: Path) -> Iterator[None]:
         yield
     except pyvips.Error as error:
         cause = (error.detail or error.message).strip().splitlines()[0]
-        raise InputError(path, f"the image is damaged, or the temporary folder is full ({cause})") from error
+        raise InputError(path, f"cannot be decoded: it may be damaged or cut short ({cause})") from error
