@@ -107,6 +107,12 @@ def test_missed_people_and_frames_are_counted(run):
     assert_figures(run({}, frames, every=2), {"frames": 2, "frames_missing": 1, "recall": 100 / 3})
 
 
+def test_the_crowd_figures_are_pooled_at_the_torso_and_then_scaled_by_recall(run):
+    misplaced_feet = replace(crowd(), places=replace(crowd().places, position=crowd(scale=2.0).places.position))
+    figures = run({"a": misplaced_feet, "b": crowd([0, 2], scale=1.2)}, [true_frame("a.jpg"), true_frame("b.jpg")])
+    assert_figures(figures, {"ppds": (3 * 0 + 80) / 4, "crowd_ppds": (3 * 100 + 80) / 4 * 5 / 6})
+
+
 def test_only_labelled_figures_are_given(run):
     people = [{"box": person.box, "pelvis_depth": -person.position[2]} for person in crowd().people]
     figures = run({"a": crowd()}, [{"image": "a.jpg", "people": people}])
@@ -187,10 +193,11 @@ def test_3dpw(run, tmp_path):
     }
     (tmp_path / "truth" / "test").mkdir(parents=True)
     (tmp_path / "truth" / "test" / "street_00.pkl").write_bytes(pickle.dumps(sequence, 2))
+    (tmp_path / "truth" / "test" / "empty_00.pkl").write_bytes(pickle.dumps(sequence | {"jointPositions": []}, 2))
     assert_figures(run({"street_00/image_00001": crowd()}, layout="3dpw"), PERFECT | {"frames": 1, "oks": 100})
 
 
-def test_panoptic(run, tmp_path):
+def test_panoptic(run, tmp_path, caplog):
     names = ["neck", "nose", "pelvis", *limb("left", f"{ARM} {LEG}"), *limb("right", f"{ARM} {LEG}")]
     world = 100 * (skeletons([*names, *limb("left", "eye ear"), *limb("right", "eye ear")]) - SHIFT) @ ROTATION
     joints = np.dstack([world, np.full((3, 19), 0.6)])
@@ -203,7 +210,12 @@ def test_panoptic(run, tmp_path):
     for number, people in ((7, joints), (8, [])):
         bodies = [{"id": 0, "joints19": person.ravel()} for person in people]
         write_json(folder / "hdPose3d_stage1_coco19" / f"body3DScene_{number:08d}.json", {"bodies": bodies})
+    (folder / "hdPose3d_stage1_coco19" / "body3DScene_00000009.json").touch()
+    for name in ("no_poses", "empty_poses"):
+        write_json(tmp_path / "truth" / name / f"calibration_{name}.json", {"cameras": [view | {"name": "00_00"}]})
+    (tmp_path / "truth" / "empty_poses" / "hdPose3d_stage1_coco19").mkdir()
     assert run({"00_16_00000007": crowd()}, layout="panoptic")["frames"] == 4
+    assert caplog.text.count("_poses: has no labels") == 2
     write_json(folder / "hdImgs" / "00_16" / "00_16_00000007.jpg", None)
     assert_figures(run({}, layout="panoptic"), PERFECT | {"frames": 1, "f1_0.4m": 100})
 
@@ -220,6 +232,7 @@ def test_jta(run, tmp_path):
         for kind, joint in enumerate(joints)
     ]
     write_json(tmp_path / "truth" / "seq_4.json", rows[::-1])
+    write_json(tmp_path / "truth" / "seq_5.json", [])
     assert_figures(run({"seq_4/1": crowd()}, layout="jta"), PERFECT | {"people": 3, "f1_0.4m": 100})
 
 
@@ -232,5 +245,7 @@ def test_an_absent_or_damaged_annotation_is_named(run, tmp_path, layout, name):
     with pytest.raises(InputError, match="holds no"):
         run({"a": crowd()}, layout=layout)
     (tmp_path / "truth" / name).write_text("[[1, 2]]")
+    if layout == "panoptic":
+        write_json(tmp_path / "truth" / "hdPose3d_stage1_coco19" / "body3DScene_00000007.json", {"bodies": []})
     with pytest.raises(InputError, match=name):
         run({}, layout=layout)

@@ -3,6 +3,7 @@
 Each gives the 12 limb joints, which all four skeletons share with ours.
 """
 
+import logging
 import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -18,7 +19,7 @@ from crowdmesh.errors import InputError
 from crowdmesh.evaluation.truth import TrueFrame, TruePeople
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.readers.cameras import camera_from_fields
-from crowdmesh.readers.documents import read_json, reading, shaped, typed
+from crowdmesh.readers.documents import numbers, read_json, reading, shaped, typed
 from crowdmesh.readers.pickles import read_pickle
 from crowdmesh.scene.foreign import JOINT_ORDERS, LIMB_JOINTS
 
@@ -31,6 +32,8 @@ _SMPL_LIMBS = [JOINT_ORDERS["smpl"].index(name) for name in LIMB_JOINTS]
 _JTA_JOINT_COUNT = 22
 _JTA_CAMERA = Camera.centred(1920, 1080, 1158.0)
 _PANOPTIC_MIN_CONFIDENCE = 0.1
+
+_log = logging.getLogger(__name__)
 
 
 def read_mupots(path: Path) -> Iterator[TrueFrame]:
@@ -54,6 +57,9 @@ def read_3dpw(path: Path) -> Iterator[TrueFrame]:
     """A pickle for each sequence: SMPL's joints in metres in the world, and the camera's pose in each frame."""
     for file in _files(path, "*.pkl"):
         sequence = typed(read_pickle(file), _Sequence, file)
+        if not numbers(sequence.jointPositions, "jointPositions", file).size:
+            _leave_out(file)
+            continue
         poses = shaped(sequence.cam_poses, "cam_poses", ("frames", 4, 4), file)
         joints = shaped(sequence.jointPositions, "jointPositions", ("people", len(poses), 72), file)
         valid = shaped(sequence.campose_valid, "campose_valid", joints.shape[:2], file) > 0
@@ -72,13 +78,17 @@ def read_panoptic(path: Path) -> Iterator[TrueFrame]:
     """
     for file in _files(path, "calibration_*.json"):
         folder = file.absolute().parent
+        # A download that fails leaves a file of no bytes.
+        pose_files = [
+            each for each in _found(folder / "hdPose3d_stage1_coco19", "body3DScene_*.json") if each.stat().st_size
+        ]
+        if not pose_files:
+            _leave_out(folder)
+            continue
         views = [view for view in typed(read_json(file), _Calibration, file).cameras if view.name.startswith("00_")]
         cameras = [_panoptic_camera(view, file) for view in views]
         photos = {photo.stem for photo in folder.glob("hdImgs/*/*")}
-        instants = {
-            pose_file.stem.removeprefix("body3DScene_"): _panoptic_limbs(pose_file)
-            for pose_file in _files(folder / "hdPose3d_stage1_coco19", "body3DScene_*.json")
-        }
+        instants = {each.stem.removeprefix("body3DScene_"): _panoptic_limbs(each) for each in pose_files}
         for view, (camera, camera_from_world) in zip(views, cameras, strict=True):
             for number, limbs in instants.items():
                 stem = f"{view.name}_{number}"
@@ -90,13 +100,16 @@ def read_panoptic(path: Path) -> Iterator[TrueFrame]:
 def read_jta(path: Path) -> Iterator[TrueFrame]:
     """`seq_0.json` and so on: a row for each joint, in metres in the camera frame. Frames count from 1."""
     for file in _files(path, "seq_*.json"):
-        rows = shaped(read_json(file), "the table", ("rows", 10), file)
+        if (table := read_json(file)) == []:
+            _leave_out(file)
+            continue
+        rows = shaped(table, "the table", ("rows", 10), file)
         rows = rows[np.lexsort(rows[:, 2::-1].T)]
         if len(rows) % _JTA_JOINT_COUNT or (rows[:, 2] != np.arange(len(rows)) % _JTA_JOINT_COUNT).any():
             raise InputError(file, f"each person needs one row for each of the {_JTA_JOINT_COUNT} joint types")
         people = rows.reshape(-1, _JTA_JOINT_COUNT, 10)
-        numbers, starts = np.unique(people[:, 0, 0], return_index=True)
-        for number, group in zip(numbers, np.split(people, starts[1:]), strict=True):
+        frame_numbers, starts = np.unique(people[:, 0, 0], return_index=True)
+        for number, group in zip(frame_numbers, np.split(people, starts[1:]), strict=True):
             exposed = (group[..., 8] == 0).any(axis=1)
             yield _frame(f"{file.stem}/{number:.0f}.jpg", group[exposed][:, _JTA_LIMBS, 5:8], _JTA_CAMERA)
 
@@ -129,8 +142,16 @@ class _Instant(Struct):
     bodies: list[_Body]
 
 
+def _leave_out(sequence: Path) -> None:
+    _log.warning("%s: has no labels, and is left out", sequence)
+
+
+def _found(folder: Path, pattern: str) -> list[Path]:
+    return sorted(file for file in folder.rglob(pattern) if file.name[0] != ".")
+
+
 def _files(path: Path, pattern: str) -> Sequence[Path]:
-    files = sorted(file for file in path.rglob(pattern) if file.name[0] != ".") if path.is_dir() else [path]
+    files = _found(path, pattern) if path.is_dir() else [path]
     if not files:
         raise InputError(path, f"holds no {pattern}")
     return files
