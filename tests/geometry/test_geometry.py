@@ -39,6 +39,23 @@ def test_projection_agrees_with_opencv_and_rays_undo_it():
     np.testing.assert_allclose(LENS.rays(expected), points, atol=1e-6)
 
 
+@pytest.mark.parametrize("dist", [(0, 0, 0, 0), (-0.03, 0.02, -0.01, 0.002)])
+def test_a_fisheye_agrees_with_opencv_and_rays_undo_it(dist):
+    lens = Camera(1280, 960, 400, 402, 630, 490, dist, fisheye=True)
+    points = np.r_[np.random.default_rng(1).uniform((-8, -8, 1), (8, 8, 1), (100, 3)), [[0, 0, 1]]]
+    matrix = np.array([[lens.fx, 0, lens.cx], [0, lens.fy, lens.cy], [0, 0, 1.0]])
+    expected = cv2.fisheye.projectPoints(points[None], np.zeros(3), np.zeros(3), matrix, np.array(dist, float))[0][0]
+    np.testing.assert_allclose(lens.project(points * 7), expected, atol=1e-3)
+    np.testing.assert_allclose(lens.rays(expected), points, atol=1e-4)
+
+
+def test_a_fisheye_neither_folds_back_nor_gives_rays_behind_itself():
+    lens = Camera(1280, 960, 300, 300, 640, 480, (0.1, -0.08), fisheye=True)
+    angles = np.linspace(0, 3, 100)
+    assert (np.diff(lens.project(np.c_[np.sin(angles), 0 * angles, np.cos(angles)])[:, 0]) > 0).all()
+    assert lens.rays(np.array([1280.0, 480])) == pytest.approx([np.tan(np.radians(88)), 0, 1])
+
+
 def test_a_point_far_outside_the_view_does_not_fold_back_into_the_photo():
     assert (LENS.project(np.c_[np.linspace(1.2, 9, 50), np.zeros(50), np.ones(50)])[:, 0] > LENS.width).all()
 

@@ -73,6 +73,21 @@ def test_keypoints_may_be_an_array(scene):
             crowdmesh.reconstruct(keypoints=wrong, camera=CAMERA)
 
 
+def test_keypoints_are_fitted_to_the_photo_or_refused(scene, tmp_path):
+    points, size = CAMERA.project(true_bodies().keypoints()[:, :17]), np.array([320, 240])
+    for wrong, cause in ((points * 3, "wholly outside"), (points / size * 100, "not percent")):
+        with pytest.raises(crowdmesh.InputError, match=cause):
+            crowdmesh.reconstruct(keypoints=np.dstack([wrong, np.ones((3, 17))]), camera=CAMERA)
+        with pytest.raises(crowdmesh.InputError, match=cause):
+            bodies = {"joints": true_bodies().keypoints()[:, :17], "joint_order": "coco", "keypoints": wrong}
+            crowdmesh.place(bodies, camera=CAMERA)
+    corners = scene.boxes[np.argsort(np.argsort(points[:, 0, 0]))].reshape(3, 2, 2) / size
+    rows = np.c_[np.zeros(3), corners.mean(axis=1), np.ptp(corners, axis=1), (points / size).reshape(3, -1)]
+    np.savetxt(tmp_path / "ultralytics.txt", rows)
+    found = crowdmesh.reconstruct(keypoints=tmp_path / "ultralytics.txt", camera=CAMERA)
+    np.testing.assert_allclose(found.bodies.pelvis, scene.bodies.pelvis, atol=1e-3)
+
+
 def test_a_path_an_array_and_a_pil_image_give_one_result(seen_photos, tmp_path):
     path = write_photo(tmp_path / "a.png")
     array = np.array(Image.open(path))

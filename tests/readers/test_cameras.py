@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -10,11 +11,15 @@ from hypothesis import strategies as st
 from crowdmesh.errors import InputError
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.readers import documents
-from crowdmesh.readers.cameras import as_camera, camera_from_fields, read_camera
+from crowdmesh.readers.camera_fields import camera_from_fields
+from crowdmesh.readers.cameras import as_camera, read_camera
+from crowdmesh.scene.storage import read_scene
 
 DIST = (-0.2, 0.05, 0.001, -0.002, 0.01)
 CAMERA = Camera(800, 600, 750.0, 755.0, 400.0, 300.0, DIST)
 OURS = {"width": 800, "height": 600, "fx": 750, "fy": 755, "cx": 400, "cy": 300, "dist": DIST, "R": "ignored"}
+PINHOLE = {key: value for key, value in OURS.items() if key != "dist"}
+FISHEYE = replace(CAMERA, dist=(-0.03, 0.02, -0.01, 0.002), fisheye=True)
 MATRIX = [[750.0, 0, 399.5], [0, 755, 299.5], [0, 0, 1]]
 OPENCV_4 = """%YAML:1.0
 ---
@@ -60,6 +65,7 @@ def test_what_opencv_writes_projects_half_a_pixel_from_opencv(tmp_path, suffix):
     path = tmp_path / f"camera.{suffix}"
     storage = cv2.FileStorage(str(path), cv2.FILE_STORAGE_WRITE)
     storage.write("image_width", 800)
+    storage.writeComment("flags: +fix_k4")
     storage.write("image_height", 600)
     storage.write("cameraMatrix", np.array(MATRIX))
     storage.write("distCoeffs", np.array([DIST]))
@@ -78,6 +84,54 @@ def test_a_calibration_without_a_size_takes_the_photos_if_it_fits(read):
         read("a.yml", text, (1600, 1200))
     with pytest.raises(InputError, match="image_width is missing"):
         read("a.yml", text)
+
+
+@pytest.mark.parametrize(
+    "distortion",
+    [
+        dict(zip(["k1", "k2", "p1", "p2", "k3"], DIST, strict=True)),
+        {"distortion": dict(zip(["K1", "K2", "P1", "P2", "K3"], DIST, strict=True))},
+        {"distortion_coefficients": DIST, "model": "OmniVision OV5647"},
+        {"dist": [], "D": None, "k1": DIST[0], "k2": DIST[1], "p1": DIST[2], "p2": DIST[3], "k3": DIST[4]},
+    ],
+)
+def test_distortion_beside_fx_is_kept_however_it_is_written(read, distortion):
+    camera = read("a.json", json.dumps(PINHOLE | distortion))
+    assert replace(camera, dist=camera.dist[:5]) == CAMERA
+    assert not any(camera.dist[5:])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        {"fisheye_model": 1},
+        {"fisheye": True},
+        {"model": "fisheye"},
+        {"camera_model": "OPENCV_FISHEYE"},
+        {"camera_model": "pinhole", "distortion_model": "equidistant"},
+        {"model_type": "KANNALA_BRANDT"},
+    ],
+)
+def test_a_fisheye_under_each_of_its_names(read, model):
+    assert read("a.json", json.dumps({"K": MATRIX, "D": FISHEYE.dist, "DIM": [800, 600]} | model)) == FISHEYE
+    terms = dict(zip(["k1", "k2", "k3", "k4"], FISHEYE.dist, strict=True))
+    assert read("a.json", json.dumps(PINHOLE | terms | {"p1": 0} | model)) == FISHEYE
+
+
+def test_four_terms_are_an_ordinary_lenss_if_the_file_says_so(read):
+    four = replace(CAMERA, dist=DIST[:4])
+    assert read("a.json", json.dumps(OURS | {"dist": DIST[:4]})) == four
+    assert as_camera({"K": MATRIX, "D": DIST[:4], "distortion_model": "plumb_bob"}, (800, 600)) == four
+
+
+def test_a_fisheye_from_colmap_and_from_python(read):
+    assert read("a.txt", "1 OPENCV_FISHEYE 800 600 750 755 400 300 -0.03 0.02 -0.01 0.002") == FISHEYE
+    assert as_camera(FISHEYE) == FISHEYE
+
+
+def test_a_scene_gives_its_camera_as_exact():
+    path = Path(__file__).parents[1] / "scene" / "format_1.json"
+    assert read_camera(path) == replace(read_scene(path).camera, source="given", focal_log_std=0)
 
 
 def test_a_camera_as_python_holds_it():
@@ -116,13 +170,18 @@ def test_the_photos_size_chooses_among_colmap_cameras(read):
         ("a.json", json.dumps({"K": np.transpose(MATRIX).tolist()}), "must have the rows"),
         ("a.json", "", "not valid JSON"),
         ("a.json", "[]", "one object"),
-        ("a.yml", OPENCV_4 + "fisheye_model: 1", "fisheye"),
-        ("a.yml", OPENCV_4 + "distortion_model: equidistant", "fisheye"),
+        ("a.yml", OPENCV_4 + "fisheye_model: 1", "too many terms for a fisheye"),
+        ("a.yml", OPENCV_4 + "distortion_model: fov", "the lens model fov"),
+        ("a.yml", OPENCV_4 + "camera_model: omni", "the lens model omni"),
+        ("a.json", json.dumps({"K": MATRIX, "D": FISHEYE.dist}), "could be a fisheye's or an ordinary lens's"),
+        ("a.json", json.dumps(OURS | {"k1": 0.3}), "disagrees"),
+        ("a.json", json.dumps(PINHOLE | {"radial_distortion": [0.1, 0.02]}), "is not read"),
+        ("a.json", json.dumps(PINHOLE | {"distortion": {"radial": [0.1]}}), "radial is not one of"),
         ("a.yml", OPENCV_4.replace("755.,", ""), "camera_matrix has 8 numbers, not 9"),
         ("a.yml", OPENCV_4.replace("755.", ".Nan"), "camera_matrix must hold only numbers"),
         ("a.yml", "a: [", "not valid YAML"),
         ("a.xml", "<a>", "not valid XML"),
-        ("a.txt", "1 OPENCV_FISHEYE 800 600 1 2 3 4 5 6 7 8", "OPENCV_FISHEYE"),
+        ("a.txt", "1 THIN_PRISM_FISHEYE 800 600 1 2 3 4 5 6 7 8", "THIN_PRISM_FISHEYE"),
         ("a.txt", "\n1 PINHOLE 800 600 700 400 300", "line 2: PINHOLE needs 6 numbers"),
         ("a.txt", "# nothing", "no camera"),
         ("cameras.bin", "", "text model"),

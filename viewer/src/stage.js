@@ -21,6 +21,7 @@ import { Lines, loop } from "./lines.js";
 const GRID_INK = [0.33, 0.38, 0.48, 0.4];
 const GRID_INK_ON_PHOTO = [1, 1, 1, 0.55];
 const MOST_TICKS = 8;
+const WIDEST_VIEW = new Box3(new Vector3(-3.7, -3.7, -2), new Vector3(3.7, 3.7, 0));
 
 export class Stage extends Group {
   constructor({ camera, photo, has_ground }, corners, onLoad) {
@@ -49,8 +50,8 @@ export class Stage extends Group {
     const side = Math.sqrt(rays.length / 3);
     const geometry = new PlaneGeometry(1, 1, side - 1, side - 1);
     geometry.setAttribute("position", new BufferAttribute(new Float32Array(rays), 3)).computeBoundingBox();
-    /** The photo's extent one metre ahead of its camera. */
-    this.photoBox = geometry.boundingBox;
+    /** The photo's extent one metre ahead of its camera, without the rim of a fisheye, which would dwarf the rest. */
+    this.photoBox = geometry.boundingBox.clone().intersect(WIDEST_VIEW);
     const look = photo ? { map: new TextureLoader().load(photo, onLoad) } : { color: "#8d95a3" };
     if (photo) Object.assign(look.map, { colorSpace: SRGBColorSpace, anisotropy: 4 });
     this.backdrop = new Mesh(geometry, new MeshBasicMaterial({ ...look, depthWrite: false }));

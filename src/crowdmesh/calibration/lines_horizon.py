@@ -40,7 +40,7 @@ class Horizons(Rows):
 
 
 def weigh_horizons(points: list[VanishingPoint], camera: Camera, zooms: Floats) -> Horizons:
-    calibrated = camera.dist or (camera.cx, camera.cy) != (camera.width / 2, camera.height / 2)
+    calibrated = camera.distorted or (camera.cx, camera.cy) != (camera.width / 2, camera.height / 2)
     longer_side = max(camera.width, camera.height) / (camera.fx * zooms)
     framings = [(1.0, 0.0)] if calibrated else _FRAMINGS
     return Horizons.concatenate([_weigh(points, zooms, share, spread * longer_side) for share, spread in framings])

@@ -16,6 +16,7 @@ _BORDER_PX = 4.0
 _END_STD_PX = 0.3
 _STRAIGHTNESS_STD = np.radians(0.25)
 _ALIGNED, _COLLINEAR_PX = np.cos(np.radians(4)), 0.8
+_WIDEST_FISHEYE = np.tan(np.radians(60))  # Further out, the plane z = 1 stretches specks into long lines.
 _DISTORTION_STD = 0.03
 """How far a lens with no `dist` may move the photo's corners, as a share of their distance from the centre."""
 
@@ -57,12 +58,15 @@ def find_segments(pixels: Pixels, camera: Camera, boxes: Floats) -> Segments:
 
 def segments_from_ends(ends_px: Floats, camera: Camera) -> Segments:
     """Segments from the ends (N, 2, 2) of pieces of edge, in the camera's pixels. Pieces of one edge are joined."""
-    ends = _longest(camera.rays(ends_px)[..., :2] * camera.fx, _SHORTEST_PIECE_PX, _MOST_PIECES)
+    plane = camera.rays(ends_px)[..., :2]
+    if camera.fisheye:
+        plane = plane[(np.linalg.norm(plane, axis=-1) < _WIDEST_FISHEYE).all(axis=1)]
+    ends = _longest(plane * camera.fx, _SHORTEST_PIECE_PX, _MOST_PIECES)
     for _ in range(3):
         ends = _joined(ends)
     ends = _longest(ends, _SHORTEST_SEGMENT_PX, _MOST_SEGMENTS)
     middle, direction, length = _measures(ends)
-    bend = (0 if camera.dist else _DISTORTION_STD) * 4 / (camera.width**2 + camera.height**2)
+    bend = (0 if camera.distorted else _DISTORTION_STD) * 4 / (camera.width**2 + camera.height**2)
     bent_lines = _lines(*_measures(ends * (1 + bend * np.sum(ends**2, axis=-1, keepdims=True)) / camera.fx)[:2])
     angle_std = np.hypot(np.sqrt(2) * _END_STD_PX / length, _STRAIGHTNESS_STD)
     return Segments(middle / camera.fx, direction, length / camera.fx, angle_std, bent_lines)

@@ -18,7 +18,7 @@ from crowdmesh.arrays import Floats
 from crowdmesh.errors import InputError
 from crowdmesh.evaluation.truth import TrueFrame, TruePeople
 from crowdmesh.geometry.camera import Camera
-from crowdmesh.readers.cameras import camera_from_fields
+from crowdmesh.readers.camera_fields import camera_from_fields
 from crowdmesh.readers.documents import numbers, read_json, reading, shaped, typed
 from crowdmesh.readers.pickles import read_pickle
 from crowdmesh.scene.foreign import JOINT_ORDERS, LIMB_JOINTS

@@ -12,7 +12,8 @@ from crowdmesh.arrays import Floats, unit
 from crowdmesh.body.skeleton import COCO_KEYPOINTS, keypoint_pair
 from crowdmesh.errors import InputError
 from crowdmesh.geometry.boxes import box_area
-from crowdmesh.readers.cameras import camera_from_fields, read_camera
+from crowdmesh.readers.camera_fields import camera_from_fields
+from crowdmesh.readers.cameras import read_camera
 from crowdmesh.readers.documents import read_json, require_metres, require_people, typed
 from crowdmesh.scene.foreign import LIMB_JOINTS, height_from_limbs
 from crowdmesh.scene.records import Rows

@@ -26,6 +26,8 @@ def is_centred(camera: Camera) -> bool:
 def nearest_centred(camera: Camera) -> tuple[Floats, float]:
     """The turn (3, 3) and focal length of the centred pinhole that best shows the photo, by Gauss-Newton."""
     pixels = pixel_grid(camera, 9)
+    if camera.fisheye:  # No pinhole shows its rim.
+        pixels = pixels[np.linalg.norm(pixels - (camera.cx, camera.cy), axis=1) < camera.fx]
     rays, offsets = camera.rays(pixels), pixels - (camera.width / 2, camera.height / 2)
     turn, focal_px = np.eye(3), float(camera.fy)
     for _ in range(_FIT_STEPS):

@@ -81,6 +81,7 @@ def encode_npz(reconstruction: Reconstruction) -> bytes:
         "colour": person_colours(len(bodies)),
         "camera_matrix": np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]]),
         "dist": np.array(camera.dist),
+        "fisheye": np.array(camera.fisheye),
         "image_size": np.array([camera.width, camera.height]),
         "world_from_camera": reconstruction.world_from_camera,
     }

@@ -19,7 +19,7 @@ from crowdmesh.render.palette import person_colours
 from crowdmesh.scene.reconstruction import SUPPORTS, Reconstruction
 
 _STEPS_PER_HEIGHT = 2**14
-_PHOTO_GRID = 25
+_PHOTO_GRID, _FISHEYE_GRID = 25, 97
 
 
 def encode_viewer(reconstruction: Reconstruction, pixels: Pixels | None) -> bytes:
@@ -33,6 +33,7 @@ def encode_viewer(reconstruction: Reconstruction, pixels: Pixels | None) -> byte
 
 def _scene_data(reconstruction: Reconstruction, pixels: Pixels | None) -> dict[str, Any]:
     camera, bodies, to_scene = reconstruction.camera, reconstruction.bodies, y_up_from_camera(reconstruction)
+    grid = pixel_grid(camera, _FISHEYE_GRID if camera.fisheye else _PHOTO_GRID)
     pelvis = to_scene.apply(bodies.pelvis)
     offsets = posed_vertices(bodies, to_scene) - pelvis[:, None].astype(np.float32)
     offsets *= (_STEPS_PER_HEIGHT / bodies.height)[:, None, None]
@@ -45,7 +46,7 @@ def _scene_data(reconstruction: Reconstruction, pixels: Pixels | None) -> dict[s
             .as_matrix()
             .T.ravel()
             .tolist(),
-            "rays": _rounded((camera.rays(pixel_grid(camera, _PHOTO_GRID)) @ CAMERA_FROM_GL).ravel(), 6),
+            "rays": _rounded((camera.rays(grid) @ CAMERA_FROM_GL).ravel(), 6),
         },
         "people": _people_data(reconstruction, to_scene),
         "steps_per_height": _STEPS_PER_HEIGHT,

@@ -6,11 +6,17 @@ from typing import Literal, Self
 
 import numpy as np
 
-from crowdmesh.arrays import Array, Floats
+from crowdmesh.arrays import Array, Floats, unit
 
 CameraSource = Literal["given", "exif", "estimated", "assumed"]
 
+PINHOLE_TERMS = ("k1", "k2", "p1", "p2", "k3", "k4", "k5", "k6")
+FISHEYE_TERMS = ("k1", "k2", "k3", "k4")
+WIDEST_RAY = math.radians(88)
+"""From the axis. Rays are points at z = 1, so those of a fisheye's pixels beyond this are held at it."""
+
 _UNDISTORT_STEPS = 20
+_FISHEYE_ANGLES = np.linspace(0, math.pi, 4097)
 
 
 def perspective(points: Array) -> Array:
@@ -20,7 +26,7 @@ def perspective(points: Array) -> Array:
 
 @dataclass(frozen=True)
 class Camera:
-    """A pinhole with OpenCV's lens distortion, in the pixels of the upright photo."""
+    """A pinhole or a fisheye, with OpenCV's lens distortion, in the pixels of the upright photo."""
 
     width: int
     height: int
@@ -29,10 +35,17 @@ class Camera:
     cx: float
     cy: float
     dist: tuple[float, ...] = ()
-    """OpenCV's k1, k2, p1, p2, k3, k4, k5, k6. Those left off the end are zero."""
+    """OpenCV's k1, k2, p1, p2, k3, k4, k5, k6, or a fisheye's k1, k2, k3, k4. Those left off the end are zero."""
     source: CameraSource = "given"
     focal_log_std: float = 0.0
     """Standard deviation of the logarithm of the focal length."""
+    fisheye: bool = False
+    """OpenCV's fisheye model: a ray at θ from the axis lands f θ (1 + k1 θ² + … + k4 θ⁸) from the principal point."""
+
+    @property
+    def distorted(self) -> bool:
+        """Whether straight lines bend."""
+        return self.fisheye or any(self.dist)
 
     @classmethod
     def centred(
@@ -53,7 +66,10 @@ class Camera:
     def project(self, points: Floats) -> Floats:
         """Pixels (..., 2) of points (..., 3) in the camera frame."""
         plane: Floats = perspective(points)
-        if any(self.dist):
+        if self.fisheye:
+            off_axis = np.linalg.norm(points[..., :2], axis=-1, keepdims=True)
+            plane = unit(points[..., :2]) * np.interp(np.arctan2(off_axis, points[..., 2:]), *self._fisheye_curve())
+        elif any(self.dist):
             gain, shift = self._distortion(plane)
             plane = plane * gain + shift
         return plane * (self.fx, self.fy) + (self.cx, self.cy)
@@ -61,10 +77,22 @@ class Camera:
     def rays(self, pixels: Floats) -> Floats:
         """The points (..., 3) at z = 1 that project to `pixels` (..., 2)."""
         plane = distorted = (pixels - (self.cx, self.cy)) / (self.fx, self.fy)
-        for _ in range(_UNDISTORT_STEPS if any(self.dist) else 0):
-            gain, shift = self._distortion(plane)
-            plane = (distorted - shift) / gain
+        if self.fisheye:
+            angles, radii = self._fisheye_curve()
+            angle = np.interp(np.linalg.norm(distorted, axis=-1, keepdims=True), radii, angles)
+            plane = unit(distorted) * np.tan(np.minimum(angle, WIDEST_RAY))
+        elif any(self.dist):
+            for _ in range(_UNDISTORT_STEPS):
+                gain, shift = self._distortion(plane)
+                plane = (distorted - shift) / gain
         return np.concatenate([plane, np.ones_like(plane[..., :1])], axis=-1)
+
+    def _fisheye_curve(self) -> tuple[Floats, Floats]:
+        """Angles from the axis, and their radii in focal lengths. The gain is held where the radius stops growing."""
+        gain = np.polynomial.polynomial.polyval(_FISHEYE_ANGLES**2, (1, *self.dist))
+        for fold in np.flatnonzero(np.diff(_FISHEYE_ANGLES * gain) <= 0)[:1]:
+            gain[fold:] = gain[fold]
+        return _FISHEYE_ANGLES, _FISHEYE_ANGLES * gain
 
     def _distortion(self, plane: Floats) -> tuple[Floats, Floats]:
         k1, k2, p1, p2, k3, k4, k5, k6 = (*self.dist, *[0.0] * 8)[:8]

@@ -27,7 +27,8 @@ from crowdmesh.perception.depth import (
 )
 from crowdmesh.photo import Photo
 from crowdmesh.pipeline.settings import Location, SceneSettings, Settings
-from crowdmesh.readers.cameras import camera_from_fields, check_camera, read_camera
+from crowdmesh.readers.camera_fields import camera_from_fields
+from crowdmesh.readers.cameras import check_camera, read_camera
 from crowdmesh.readers.documents import require_people, shaped
 from crowdmesh.readers.keypoint_layouts import COCO_LAYOUTS
 from crowdmesh.readers.keypoints import ImageRecord, RecordIndex, read_keypoints

@@ -20,6 +20,7 @@ from crowdmesh.pipeline.settings import Location, Method, PlaceSettings, documen
 from crowdmesh.pipeline.stages import depth_cues, line_cues
 from crowdmesh.placement import paper, place_joints
 from crowdmesh.readers.bodies import bodies_from_fields, read_bodies, write_bodies
+from crowdmesh.readers.observations import keypoint_boxes, require_in_photo
 from crowdmesh.scene.foreign import ForeignBodies
 from crowdmesh.scene.reconstruction import SUPPORTS, Places
 
@@ -75,6 +76,8 @@ def place(bodies: Mapping[str, Any] | Location, photo: PhotoSource | None = None
     if opened and settings.size and tuple(settings.size) != (opened.width, opened.height):
         raise InputError("size", f"the photo is {opened.width}×{opened.height}")
     lens, fitted = cameras_of(given, opened, settings)
+    if given.keypoints is not None:
+        require_in_photo(keypoint_boxes(given.keypoints), (lens.width, lens.height), "keypoints")
     if settings.method == "ours":
         return _by_our_solver(given, opened, lens, fitted, settings)
     return _by_the_paper(given, opened, lens, settings)

@@ -33,10 +33,8 @@ _KEPT_SIDE_PX, _KEPT_PERSON_PX = (2048, 4096), 100
 
 def solve_scene(photo: Photo | None, record: ImageRecord | None, settings: Settings) -> Scene:
     """The scene in a photo, in a record of keypoints, or in both."""
-    if photo and record and record.size and record.size != (photo.width, photo.height):
-        sizes = f"{record.size[0]}×{record.size[1]} pixels, but the photo is {photo.width}×{photo.height}"
-        raise InputError(record.source, f"the keypoints are for {sizes}")
     camera = inputs.choose_camera(settings, photo, record.size if record else None)
+    record = record and record.for_photo((camera.width, camera.height))
     constraints, network = inputs.constraints(settings), inputs.network_in(settings.weights)
     model = inputs.trained_body(network, settings)
     if settings.uses_depth:

@@ -44,8 +44,10 @@ def require_people(count: int, source: object) -> None:
 
 
 def read_text(path: Path) -> str:
+    """In the encodings that `read_json` takes: UTF-8, and Windows' UTF-16."""
     with reading(path, "text"):
-        return path.read_text("utf-8-sig")
+        data = path.read_bytes()
+        return data.decode(json.detect_encoding(data))
 
 
 def read_json(path: Path) -> Any:

@@ -100,7 +100,7 @@ def corner_boxes(listed: Listed, triples: Floats) -> Floats:
     given = box_area(boxes) > 0
     if given.any() and table.max() <= LARGEST_FRACTION:
         raise listed.error(int(given.argmax()), "must be in pixels, not fractions of the image's size")
-    extent = _extent(triples)
+    extent = keypoint_boxes(triples)
     fits_as_corners = box_iou(table, extent) > np.maximum(0.4, 1.5 * box_iou(boxes, extent))
     if fits_as_corners.sum() > given.sum() / 2:
         raise listed.error(int(fits_as_corners.argmax()), "looks like x0, y0, x1, y1; COCO's is x, y, width, height")
@@ -115,7 +115,7 @@ def observations_from(
     scores = np.ones(len(triples)) if scores is None else scores
     image_sizes = np.full((len(triples), 2), np.inf) if image_sizes is None else image_sizes
     given = box_area(boxes) > 0
-    extent = _extent(triples)
+    extent = keypoint_boxes(triples)
     thin = (1 - (extent[:, 2:] - extent[:, :2])).clip(0) / 2
     return Observations(
         boxes=np.where(given[:, None], boxes, extent + np.hstack([-thin, thin])),
@@ -149,8 +149,8 @@ def require_in_photo(boxes: Floats, size: tuple[int, int], source: object, file_
         )
 
 
-def _extent(triples: Floats) -> Floats:
-    """(N, 4) around the keypoints that are there; zeros if none are."""
+def keypoint_boxes(triples: Floats) -> Floats:
+    """(N, 4) around the keypoints (N, K, 3) that are there; zeros if none are."""
     x, y, confidence = np.ascontiguousarray(triples.T)
     x, y = np.where(confidence > 0, (x, y), np.nan)
     extent: Floats = np.column_stack([end.reduce(axis) for end in (np.fmin, np.fmax) for axis in (x, y)])
@@ -165,7 +165,7 @@ def _made_from_keypoints(boxes: Floats, triples: Floats, image_sizes: Floats) ->
     # Each edge is tried against every keypoint, since a box may be around the confident ones alone.
     gaps = (np.abs(triples[..., edge % 2] - boxes[:, edge, None]) for edge in range(4))
     on_keypoint = np.column_stack([((gap <= rounding) & seen).any(axis=1) for gap in gaps])
-    offset = boxes - _extent(triples)
+    offset = boxes - keypoint_boxes(triples)
     centred = np.abs(offset[:, :2] + offset[:, 2:]) <= rounding
     clipped = at_border[:, :2] | at_border[:, 2:]
     tight = (on_keypoint | at_border).all(axis=1) & on_keypoint.any(axis=1)

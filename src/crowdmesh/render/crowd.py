@@ -52,13 +52,14 @@ def near_view(bodies: Bodies, view: View, reach: float) -> Bools:
 
 def pixel_boxes(view: View, points: Floats) -> Floats:
     """Boxes (N, 4) of whole pixels around point sets (N, P, 3), cut to the picture. Empty behind the camera."""
-    if isinstance(view, Orthographic):
+    if isinstance(view, Orthographic) or view.fisheye:
         boxes = box_around(view.project(points))
     else:
         plane = perspective(points)
         if any(view.dist):
             plane = plane.clip(-WIDEST_DISTORTED, WIDEST_DISTORTED)
         boxes = box_around(view.project(np.concatenate([plane, np.ones_like(plane[..., :1])], axis=-1)))
+    if not isinstance(view, Orthographic):
         boxes[points[..., 2].max(axis=1) <= 0] = -1
     whole: Floats = (np.floor(boxes) + np.array([0, 0, 1, 1])).clip(0, [view.width, view.height] * 2)
     return whole

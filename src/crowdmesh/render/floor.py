@@ -112,7 +112,7 @@ def _shadow_patch(size: Ints, cast: Floats, under: Floats, touch: Floats, softne
 
 def _pixel_rays(camera: Camera) -> tuple[Floats, Floats]:
     """x and y at z = 1 of the pixel centres. They broadcast to (H, W)."""
-    if not any(camera.dist):
+    if not camera.distorted:
         across = (np.arange(camera.width) + 0.5 - camera.cx) / camera.fx
         down = (np.arange(camera.height) + 0.5 - camera.cy) / camera.fy
         return across.astype(np.float32)[None], down.astype(np.float32)[:, None]

@@ -95,7 +95,7 @@ def _table(page: Sheet, scene: Reconstruction, survey: Survey, bottom: int) -> i
 
 def _about_camera(scene: Reconstruction) -> str:
     camera = scene.camera
-    fov = np.degrees(np.arctan(camera.cx / camera.fx) + np.arctan((camera.width - camera.cx) / camera.fx))
+    fov = np.degrees(np.ptp(np.arctan(camera.rays(np.array([[0, camera.cy], [camera.width, camera.cy]]))[:, 0])))
     lens = f"field of view {fov:.0f}° ({'from EXIF' if camera.source == 'exif' else camera.source})"
     if scene.ground is None:
         return f"No ground: the camera is taken as level, with the lowest person at 0  ·  {lens}"

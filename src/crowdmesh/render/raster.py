@@ -148,6 +148,9 @@ def _homogeneous(points: Floats, view: View) -> Floats:
     """Points (M, 3) as (3, M): pixel coordinates times w, and w."""
     if isinstance(view, Orthographic):
         return np.stack([*view.project(points).T, np.ones(len(points))])
+    if view.fisheye:  # It sees past z = 0, so w is the distance.
+        distance = np.linalg.norm(points, axis=1)
+        return np.stack([*view.project(points).T * distance, distance])
     x, y, z = points.T
     projected = np.stack([view.fx * x + view.cx * z, view.fy * y + view.cy * z, z])
     if any(view.dist):

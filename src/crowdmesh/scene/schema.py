@@ -31,7 +31,7 @@ def _means(description: str) -> Meta:
 
 
 class StoredCamera(Struct):
-    """A pinhole in the pixels of the upright photo, whose top left corner is (0, 0)."""
+    """A pinhole or a fisheye, in the pixels of the upright photo, whose top left corner is (0, 0)."""
 
     width: Side
     height: Side
@@ -40,8 +40,13 @@ class StoredCamera(Struct):
     cx: float
     cy: float
     source: CameraSource
-    dist: Annotated[tuple[float, ...], Meta(max_length=8), _means("OpenCV's k1, k2, p1, p2, k3, k4, k5, k6.")] = ()
+    dist: Annotated[
+        tuple[float, ...],
+        Meta(max_length=8),
+        _means("OpenCV's k1, k2, p1, p2, k3, k4, k5, k6, or a fisheye's k1 to k4."),
+    ] = ()
     focal_log_std: Annotated[Spread, _means("Standard deviation of the logarithm of the focal length.")] = 0.0
+    fisheye: Annotated[bool, _means("Whether the model is OpenCV's fisheye, and not its pinhole.")] = False
 
 
 class StoredGround(Struct):
