@@ -36,7 +36,7 @@ def read(tmp_path):
 
 @pytest.mark.parametrize("order", JOINT_ORDERS)
 def test_every_order_gives_the_same_limbs(read, order):
-    bodies = read(joints=joints(order), joint_order=order.upper())
+    bodies = read(joints=joints(order), joint_order=f" {order.upper()}.")
     assert bodies.pelvis == pytest.approx(PELVIS)
     assert height_from_limbs(bodies.named(*LIMB_JOINTS)) == pytest.approx([1.7, 1.7])
 

@@ -122,7 +122,8 @@ def test_the_only_category_with_keypoints_may_have_any_name(read):
 
 def test_a_categorys_names_set_the_order(read):
     names = [name.title().replace("Left_", "L").replace("Right_", "R") for name in COCO_KEYPOINTS[::-1]]
-    (record,) = read(coco(person(keypoints=numbered(17)), categories=[{"id": 1, "name": "skier", "keypoints": names}]))
+    names[-1] = "\uff2e\uff4f\uff53\uff45"  # "Nose", as a Japanese keyboard types it.
+    (record,) = read(coco(person(keypoints=numbered(17)), categories=[{"id": 1, "name": None, "keypoints": names}]))
     assert list(columns_of(record).values()) == list(range(16, -1, -1))
 
 
@@ -312,6 +313,7 @@ def test_a_stem_stays_inside_the_output_folder(read, name, stem):
         (coco(person(bbox=[1, 2, -3, 4])), "negative"),
         (coco(person(bbox=[1, 2, 3])), "bbox has 3 numbers"),
         (coco(person(score=np.nan)), "score"),
+        (coco(person(score=np.inf)), "score"),
         (coco(person(image_id=9)), "not in images"),
         (coco(images=[{"id": 1, "file_name": "a.jpg"}, {"id": 1, "file_name": "b.jpg"}]), "used twice"),
         (coco(images=[{"id": 1, "width": 10**6, "height": 10**6}]), "the limit"),

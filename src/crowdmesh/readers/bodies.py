@@ -27,6 +27,7 @@ from crowdmesh.readers.documents import (
     shaped,
     typed,
 )
+from crowdmesh.readers.names import plain
 from crowdmesh.readers.observations import checked_triples
 from crowdmesh.scene.foreign import JOINT_ORDERS, LIMB_JOINTS, ForeignBodies, height_from_limbs
 
@@ -116,7 +117,7 @@ def _joint_names(fields: Mapping[str, Any], count: int | None, source: object) -
         if unclear := [name for name in LIMB_JOINTS if names.count(name) != 1]:
             raise InputError(source, f"joint_names must have each of these once: {', '.join(unclear)}")
     elif "joint_order" in fields:
-        order = str(fields["joint_order"]).strip().lower()
+        order = plain(fields["joint_order"])
         if order not in JOINT_ORDERS:
             raise InputError(source, f"joint_order {order!r} is not one of {', '.join(JOINT_ORDERS)}")
         names = JOINT_ORDERS["smpl45" if (order, count) == ("smpl", 45) else order]

@@ -9,6 +9,7 @@ from crowdmesh.errors import InputError
 from crowdmesh.geometry.camera import FISHEYE_TERMS, PINHOLE_TERMS, Camera
 from crowdmesh.limits import LEAST_FOCAL_PER_SIDE, MAX_PIXELS
 from crowdmesh.readers.documents import numbers
+from crowdmesh.readers.names import plain
 
 Size = tuple[int, int]
 
@@ -37,7 +38,7 @@ def camera_from_fields(fields: object, source: object, size: Size | None = None)
     """The camera of a parsed file, in our keys or OpenCV's. `size` completes one that states none."""
     if not isinstance(fields, Mapping):
         raise InputError(source, "a camera file holds one object with width, height, fx, fy, cx and cy")
-    known = {_plain(key): value for key, value in fields.items() if value is not None}
+    known = {plain(key): value for key, value in fields.items() if value is not None}
     known |= {key: known[name] for key, names in _SPELLINGS.items() for name in names[::-1] if name in known}
     if "fx" not in known and "camera_matrix" not in known and isinstance(known.get("camera"), Mapping):
         return camera_from_fields(known["camera"], f"{source}, camera", size)
@@ -88,10 +89,6 @@ def checked_camera(values: Sequence[float], dist: Sequence[float], fisheye: bool
     return Camera(int(width), int(height), fx, fy, cx, cy, kept, fisheye=fisheye)
 
 
-def _plain(name: object) -> str:
-    return re.sub(r"[\W_]", "", str(name)).lower()
-
-
 def _entries(fields: Mapping[str, Any], key: str, source: object, count: int | None = None) -> list[float]:
     """The numbers of a scalar, a list, a list of rows or an OpenCV matrix."""
     if key not in fields:
@@ -120,10 +117,10 @@ def _size(fields: Mapping[str, Any], cx: float, cy: float, photo_size: Size | No
 
 def _is_fisheye(fields: Mapping[str, Any], source: object) -> bool | None:
     """None if the file does not say. Outside `distortion_model`, an unknown model is taken for a product's name."""
-    verdicts = {key: _plain(fields[key]) not in ("0", "00", "false", "no") for key in _FISHEYE_FLAGS if key in fields}
+    verdicts = {key: plain(fields[key]) not in ("0", "00", "false", "no") for key in _FISHEYE_FLAGS if key in fields}
     for key, value in fields.items():
         if isinstance(value, str) and _MODEL_KEY.fullmatch(key):
-            model = _plain(value)
+            model = plain(value)
             is_known = _FISHEYE_MODEL.search(model) or _PINHOLE_MODEL.search(model)
             if _OTHER_MODEL.search(model) or (key == "distortionmodel" and not is_known):
                 raise InputError(source, f"the lens model {value} is not supported; undistort the photo first")
@@ -136,9 +133,9 @@ def _distortion(fields: Mapping[str, Any], fisheye: bool, source: object) -> lis
     """From a list, or from terms under their own names. Distortion in any other form is refused, not dropped."""
     given = fields.get("dist")
     if isinstance(given, Mapping) and "data" not in given:
-        if strange := [key for key in given if _plain(key) not in PINHOLE_TERMS]:
+        if strange := [key for key in given if plain(key) not in PINHOLE_TERMS]:
             raise InputError(source, f"the distortion's {strange[0]} is not one of {' '.join(PINHOLE_TERMS)}")
-        fields, given = {**fields, **{_plain(key): value for key, value in given.items()}}, None
+        fields, given = {**fields, **{plain(key): value for key, value in given.items()}}, None
     names_a_model = isinstance(given, str) and not re.search(r"\d", given)
     listed = [] if given is None or names_a_model else _entries(fields, "dist", source)
     terms = (

@@ -14,7 +14,7 @@ from crowdmesh.limits import MAX_PIXELS
 from crowdmesh.readers.documents import require_people, typed
 from crowdmesh.readers.image_records import ImageRecord
 from crowdmesh.readers.keypoint_layouts import COCO_LAYOUTS, WHOLEBODY_FEET, names_a_person
-from crowdmesh.readers.names import portable
+from crowdmesh.readers.names import plain, portable
 from crowdmesh.readers.observations import Listed, Score, are_people, corner_boxes, keypoint_triples, observations_from
 
 _PERSON_NAMES = {"person", "people", "human", "pedestrian"}
@@ -42,7 +42,7 @@ class _Annotation(Struct, gc=False):
 
 class _Category(Struct):
     id: int
-    name: str = ""
+    name: str | None = None
     keypoints: list[str] | None = None
 
 
@@ -56,7 +56,7 @@ def _person_categories(coco: _Coco, path: Path) -> list[_Category]:
     posed = {entry.category_id for entry in coco.annotations if entry.keypoints and entry.category_id is not None}
     if not coco.categories:
         return [_Category(number) for number in (posed if posed and 1 not in posed else [1])]
-    kinds = [kind for kind in coco.categories if kind.name.lower() in _PERSON_NAMES or names_a_person(kind.keypoints)]
+    kinds = [kind for kind in coco.categories if plain(kind.name) in _PERSON_NAMES or names_a_person(kind.keypoints)]
     kinds = kinds or [kind for kind in coco.categories if posed == {kind.id} and not kind.keypoints]
     if not kinds:
         raise InputError(path, 'categories has no "person", and none with a person\'s keypoint names')

@@ -52,7 +52,9 @@ def read_text(path: Path) -> str:
 
 def read_json(path: Path) -> Any:
     with reading(path, "JSON"):
-        return json.loads(path.read_bytes())
+        if not (data := path.read_bytes()):
+            raise InputError(path, "not valid JSON: the file is empty")
+        return json.loads(data)
 
 
 def typed(document: object, kind: type[T], source: object) -> T:

@@ -1,9 +1,9 @@
 """The orders that 2D keypoints come in, and how they map to ours."""
 
-import re
 from collections.abc import Sequence
 
 from crowdmesh.body.skeleton import COCO_KEYPOINTS, KEYPOINTS
+from crowdmesh.readers.names import plain
 
 _OPENPOSE_ARMS = "nose neck r_shoulder r_elbow r_wrist l_shoulder l_elbow l_wrist"
 _OPENPOSE_REST = "r_hip r_knee r_ankle l_hip l_knee l_ankle r_eye l_eye r_ear l_ear"
@@ -35,7 +35,7 @@ _INDEX_BY_SPELLING = {word: index for index, name in enumerate(KEYPOINTS) for wo
 
 def keypoint_columns(names: Sequence[str]) -> dict[int, int]:
     """For each of our `KEYPOINTS` that is among `names`, where it is. `LShoulder` and `left shoulder` both count."""
-    words = (re.sub(r"[\W_]", "", name).lower() for name in names)
+    words = map(plain, names)
     return {_INDEX_BY_SPELLING[word]: column for column, word in enumerate(words) if word in _INDEX_BY_SPELLING}
 
 

@@ -1,8 +1,14 @@
-"""Comparing file names that were written on different systems."""
+"""Comparing names that were written by different programs, on different systems."""
 
+import re
 import unicodedata
 from os import PathLike
 from pathlib import PurePosixPath
+
+
+def plain(name: object) -> str:
+    """The same word whatever its case, its separators and the width of its letters."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", str(name))).lower()
 
 
 def portable(name: str | PathLike[str]) -> PurePosixPath:

@@ -26,7 +26,7 @@ LARGEST_FRACTION = 2.0
 LEAST_SCORE = 0.15
 """Lists made for scoring go on down to zero. Of the tools that we read, none shows people below this by default."""
 
-Score: TypeAlias = Annotated[float, Meta(ge=0)]
+Score: TypeAlias = Annotated[float, Meta(ge=0, le=1e9)]
 
 
 @dataclass(frozen=True)
