@@ -97,7 +97,7 @@ def test_the_true_view_costs_nothing_whatever_lens_was_assumed(kind, zoom):
     assert cost(cue, scene.ground.normal, 260 * zoom, 6) > 2
 
 
-def test_people_in_a_row_give_roll_but_leave_pitch_in_doubt():
+def test_people_in_a_row_give_roll_but_leave_pitch_uncertain():
     scene = stage(ROW, [1.7] * 3, camera=CAMERA, pitch=8)
     picture = painted(scene)
     cue = depth_cue(as_a_model_gives(picture.depth, "inverse"), picture.ground, CAMERA, scene.bodies, picture.boxes)

@@ -75,7 +75,7 @@ def test_a_given_camera_with_distortion_gives_the_tilt():
     assert best_view(line_cue(sticks(camera, 18, -4), camera, NOBODY), camera) == (pytest.approx(18, abs=0.5), -4, 420)
 
 
-def test_a_cropped_photo_stays_within_its_doubt():
+def test_a_cropped_photo_stays_within_its_uncertainty():
     pixels = np.ascontiguousarray(sticks(Camera.centred(640, 480, 500), 12, 0)[50:, 40:])
     assert cost(line_cue(pixels, assumed_camera(600, 430), NOBODY), 12 + 25 / 500 * 57.3, 0, 500) < 2
 

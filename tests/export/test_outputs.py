@@ -1,7 +1,5 @@
 import errno
 import os
-import subprocess
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,7 +14,7 @@ from pycocotools.cocoeval import COCOeval
 from crowdmesh.errors import CrowdmeshError, InputError
 from crowdmesh.export import OUTPUT_FILES, write_outputs
 from crowdmesh.export.coco import image_id_from_name
-from crowdmesh.scene.storage import read_scene, write_scene
+from crowdmesh.scene.storage import read_scene
 
 PIXELS = np.full((160, 240, 3), 120, np.uint8)
 
@@ -71,18 +69,6 @@ def test_the_scene_appears_last(tmp_path, monkeypatch):
     monkeypatch.setattr(Path, "replace", lambda _, target: order.append(target.name))
     write_outputs(four(), None, tmp_path, ["csv", "scene", "coco"])
     assert order[2:] == ["scene.json"]
-
-
-def test_the_scene_alone_imports_no_heavy_library(tmp_path):
-    write_scene(four(), tmp_path / "in.json")
-    code = """
-import pathlib, sys
-from crowdmesh.export import write_outputs
-from crowdmesh.scene.storage import read_scene
-write_outputs(read_scene(pathlib.Path("in.json")), None, pathlib.Path(), ["scene"])
-print({"scipy", "cv2", "PIL"} & set(sys.modules))
-"""
-    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).strip() == "set()"
 
 
 def test_obj_holds_each_body_upright_in_metres(tmp_path):

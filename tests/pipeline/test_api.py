@@ -1,6 +1,8 @@
+import inspect
 import io
+import json
 import pickle
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
@@ -68,7 +70,11 @@ def test_keypoints_may_be_an_array(scene):
     found = crowdmesh.reconstruct(keypoints=points, camera=CAMERA)
     assert np.linalg.norm(found.bodies.pelvis - scene.bodies.pelvis, axis=1).max() < 0.7
     assert crowdmesh.reconstruct(keypoints=points[:0], camera=CAMERA).people == []
-    for wrong in (points[0], points[:, :16], points * np.nan, points * 0):
+    assert np.array_equal(crowdmesh.reconstruct(keypoints=points[..., :2], camera=CAMERA).boxes, found.boxes)
+    body_25 = np.zeros((3, 25, 3))
+    body_25[:, [0, 16, 15, 18, 17, 5, 2, 6, 3, 7, 4, 12, 9, 13, 10, 14, 11]] = points
+    assert np.array_equal(crowdmesh.reconstruct(keypoints=body_25, camera=CAMERA).bodies.pose, found.bodies.pose)
+    for wrong in (points + np.array([900, 0, 0]), points[0], points[:, :16], points * np.nan, points * 0):
         with pytest.raises(crowdmesh.InputError, match="keypoints"):
             crowdmesh.reconstruct(keypoints=wrong, camera=CAMERA)
 
@@ -102,7 +108,9 @@ def test_a_given_camera_beats_exif_which_beats_the_prior(seen_photos, tmp_path):
     exif = Image.Exif()
     exif.get_ifd(0x8769).update({0xA405: 50, 0xA002: 320, 0xA003: 240})
     tagged, bare = write_photo(tmp_path / "a.jpg", exif=exif), write_photo(tmp_path / "b.jpg")
-    for lens in ({"focal": 300}, {"fov": 56.145}, {"camera": CAMERA}, {"camera": write_camera(tmp_path / "c.json")}):
+    matrix, fields = np.array([[300, 0, 159.5], [0, 300, 119.5], [0, 0, 1]]), asdict(CAMERA)
+    cameras = CAMERA, write_camera(tmp_path / "c.json"), matrix, matrix.tolist(), fields
+    for lens in ({"focal": 300}, {"fov": 56.145}, *({"camera": camera} for camera in cameras)):
         camera = crowdmesh.reconstruct(tagged, **lens).camera
         assert (camera.source, camera.fx) == ("given", pytest.approx(300, abs=0.01))
     camera = crowdmesh.reconstruct(tagged).camera
@@ -116,6 +124,46 @@ def test_what_the_user_knows_is_honoured(keypoints):
     assert crowdmesh.reconstruct(keypoints=keypoints, heights={0: 1.9}).people[0].height == pytest.approx(1.9, abs=0.02)
     assert crowdmesh.reconstruct(keypoints=keypoints, camera_height=2.1).ground.offset == pytest.approx(2.1, abs=0.03)
     assert crowdmesh.reconstruct(keypoints=keypoints, ground="none").ground is None
+
+
+def test_help_describes_every_argument():
+    for function in (crowdmesh.reconstruct, crowdmesh.place):
+        names = inspect.signature(function).parameters
+        assert "camera_height" in names and all(f"{name}: " in function.__doc__ for name in names)
+    with pytest.raises(TypeError, match="weights"):
+        crowdmesh.place({"joints": []}, weights="w.safetensors")
+
+
+def test_observations_stay_with_the_scene(scene):
+    seen = scene.observations
+    assert (seen.ids.tolist(), seen.frames.tolist(), seen[::-1].ids.tolist()) == ([0, 1, 2], [0, 0, 0], [2, 1, 0])
+    truth = CAMERA.project(true_bodies().keypoints()[LEFT_TO_RIGHT, :17])
+    np.testing.assert_allclose(seen.keypoints[:, :17], truth)
+
+
+def test_a_saved_calibration_gives_the_same_scene_and_holds_for_other_people(command, keypoints):
+    first = crowdmesh.reconstruct(keypoints=keypoints)
+    first.save("first", "scene")
+    np.testing.assert_array_equal(crowdmesh.load("first").calibration.covariance, first.calibration.covariance)
+    command("reconstruct --calibration first --outputs scene --keypoints", keypoints).succeeded()
+    again = crowdmesh.load("out/a")
+    assert again.camera == first.camera
+    np.testing.assert_allclose(again.places.position, first.places.position, atol=0.05)
+    alone = crowdmesh.reconstruct(keypoints=first.observations.keypoints[:1, :17], calibration=first.calibration)
+    assert alone.camera == first.camera and np.array_equal(alone.world_from_camera, first.world_from_camera)
+
+
+def test_a_calibration_that_cannot_serve_is_refused(scene, keypoints, tmp_path):
+    with pytest.raises(crowdmesh.InputError, match="calibration and pitch"):
+        crowdmesh.reconstruct(keypoints=keypoints, calibration=scene.calibration, pitch=3)
+    with pytest.raises(crowdmesh.InputError, match="320×240 pixels, but the photo is 80×60"):
+        crowdmesh.reconstruct(np.zeros((60, 80), np.uint8), calibration=scene.calibration)
+    stored = json.loads(scene.encode(["scene"])["scene.json"])
+    stored["calibration"]["modes"][0]["covariance"][0][0] = -1
+    for content, cause in ((stored, "damaged"), (stored | {"calibration": None}, "without its calibration")):
+        (tmp_path / "scene.json").write_text(json.dumps(content))
+        with pytest.raises(crowdmesh.InputError, match=cause):
+            crowdmesh.reconstruct(keypoints=keypoints, calibration=tmp_path)
 
 
 def test_a_depth_map_moves_the_ground_towards_its_own(keypoints, scene, tmp_path):

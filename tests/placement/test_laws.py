@@ -1,6 +1,7 @@
 """What must hold in any scene, however odd."""
 
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -15,14 +16,14 @@ from crowdmesh.likelihood.unit_bodies import UnitBodies, lowest_point
 from crowdmesh.placement import Known
 from crowdmesh.scene.calibration import LOG_SLOPE_START, UNKNOWNS
 
-DOUBTED = replace(CAMERA, source="assumed", focal_log_std=0.5)
+UNCERTAIN = replace(CAMERA, source="assumed", focal_log_std=0.5)
 
 
 @pytest.mark.parametrize("count", [2, 9, 70])
 def test_the_order_of_people_changes_nothing(count):
     scene = stage(*scattered(count), noise=1)
     order = np.random.default_rng(1).permutation(count)[::-1]
-    placed, shuffled = scene.place(camera=DOUBTED), scene.among(order).place(camera=DOUBTED)
+    placed, shuffled = scene.place(camera=UNCERTAIN), scene.among(order).place(camera=UNCERTAIN)
     assert shuffled.bodies.pelvis == pytest.approx(placed.bodies.pelvis[order], abs=1e-5)
     assert shuffled.places.distance_std == pytest.approx(placed.places.distance_std[order], abs=1e-5)
     assert (shuffled.places.support == placed.places.support[order]).all()
@@ -42,7 +43,7 @@ def test_the_photos_resolution_changes_little():
 
 @pytest.mark.parametrize("use_ground", [True, False])
 def test_nobody_is_a_valid_scene(use_ground):
-    placed = stage(*scattered(2)).among(np.arange(0)).place(camera=DOUBTED, use_ground=use_ground)
+    placed = stage(*scattered(2)).among(np.arange(0)).place(camera=UNCERTAIN, use_ground=use_ground)
     assert len(placed.bodies) == len(placed.places) == 0
     assert placed.ground is None
     assert placed.camera.source == "assumed"
@@ -60,11 +61,11 @@ def test_the_gradient_is_that_of_the_cost(sloped):
     scene = stage([*spots, (0, 9, 0.6)], [*heights, 1.2], noise=1)
     points, sole = scene.bodies.keypoints() / 1.7, lowest_point(scene.bodies.outline(), scene.cues.up) / 1.7
     hidden = np.linspace(0, 1, 7)
-    figures = UnitBodies(
+    bodies = UnitBodies(
         points, scene.observations.confidence, sole, points[:, :2], points[:, 0], hidden, 0 * hidden, scene.cues
     )
-    objective = Objective(People.of(figures, CAMERA.fx, 0.8, Known({0: 1.8})), ())
-    priors = ScenePriors.of(DOUBTED, Known())
+    objective = Objective(People.of(bodies, CAMERA.fx, Known({0: 1.8}), straightened=True), ())
+    priors = ScenePriors.of(UNCERTAIN, Known())
     priors = priors[priors.sloped == sloped][:1].with_platforms()
     at, nudges = priors.mean + 0.3 * priors.std, 1e-7 * np.eye(UNKNOWNS)
     at[:, LOG_SLOPE_START] = np.log(8) if sloped else at[:, LOG_SLOPE_START]
@@ -78,26 +79,27 @@ def test_the_gradient_is_that_of_the_cost(sloped):
     count=st.sampled_from([1, 2, 3, 12]),
     layout=st.sampled_from(["one spot", "along the axis", "in a row", "anywhere"]),
     distance=st.sampled_from([0.3, 3.0, 40.0, 3000.0]),
-    doubt=st.sampled_from([0.0, 0.03, 50.0]),
+    std=st.sampled_from([0.0, 0.03, 50.0]),
     confidence=st.sampled_from([0.0, 1.0]),
     up=st.sampled_from([(0, -1, 0), (0, 1, 0), (0, 0, -1), (0, 0, 1), (1, 0, 0)]),
     contact=st.sampled_from([0.0, 1.0]),
     child_log_odds=st.sampled_from([-1e3, 0.0, 1e3]),
-    camera=st.sampled_from([CAMERA, DOUBTED]),
+    camera=st.sampled_from([CAMERA, UNCERTAIN]),
     known=st.sampled_from([Known(), Known({0: 0.5}), Known(camera_height=500, pitch_degrees=-90)]),
     use_ground=st.booleans(),
 )
 def test_degenerate_scenes_give_sound_numbers(
-    count, layout, distance, doubt, confidence, up, contact, child_log_odds, camera, known, use_ground
+    count, layout, distance, std, confidence, up, contact, child_log_odds, camera, known, use_ground
 ):
     scene = stage(*scattered(count)).with_cues(
-        slice(None), up=up, up_std=doubt, sole_std=doubt, size_std=doubt, contact=contact, child_log_odds=child_log_odds
+        slice(None), up=up, up_std=std, sole_std=std, size_std=std, contact=contact, child_log_odds=child_log_odds
     )
     spread = {"one spot": (0, 0, 0), "along the axis": (0, 0, 1), "in a row": (1, 0, 0), "anywhere": (1, 1, 1)}[layout]
     pelvis = distance * (np.random.default_rng(count).uniform(-0.6, 0.6, (count, 3)) * spread + np.eye(3)[2])
     seen = replace(scene.observations, confidence=np.full_like(scene.observations.confidence, confidence))
     scene = replace(scene, bodies=replace(scene.bodies, pelvis=pelvis), observations=seen)
-    placed = scene.place(camera=camera, known=known, use_ground=use_ground)
+    with patch("crowdmesh.calibration.calibrating.check_constraints"):  # The solver must bear even what is refused.
+        placed = scene.place(camera=camera, known=known, use_ground=use_ground)
     for values in (placed.bodies.keypoints(), placed.places.position, placed.places.distance_std, placed.camera.fx):
         assert np.isfinite(values).all()
     assert (placed.places.distance_std > 0).all() and (placed.places.height_std > 0).all()

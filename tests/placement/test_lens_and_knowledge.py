@@ -12,7 +12,7 @@ from crowdmesh.geometry.planes import up_from_tilt
 from crowdmesh.placement import Known
 
 
-def doubted(focal_px, source="assumed", log_std=0.5):
+def uncertain(focal_px, source="assumed", log_std=0.5):
     return replace(CAMERA, fx=focal_px, fy=focal_px, source=source, focal_log_std=log_std)
 
 
@@ -33,7 +33,7 @@ def pixel_shift(scene, placed):
 @pytest.mark.parametrize("prior_px", [850, 2000])
 def test_people_seen_from_above_give_the_focal_length(prior_px):
     scene = from_above()
-    placed = scene.place(camera=doubted(prior_px), fitted_camera=CAMERA)
+    placed = scene.place(camera=uncertain(prior_px), fitted_camera=CAMERA)
     assert placed.camera.fx == pytest.approx(CAMERA.fx, rel=0.12)
     assert placed.camera.fy == pytest.approx(placed.camera.fx)
     assert placed.camera.source == "estimated"
@@ -44,15 +44,15 @@ def test_people_seen_from_above_give_the_focal_length(prior_px):
 @pytest.mark.parametrize("focal_px", [900, 2000])
 def test_bodies_stay_on_their_pixels_through_a_new_lens(focal_px, use_ground):
     scene = stage(*scattered(6))
-    placed = scene.place(camera=doubted(CAMERA.fx), scene_cues=[focal_cue(focal_px)], use_ground=use_ground)
+    placed = scene.place(camera=uncertain(CAMERA.fx), scene_cues=[focal_cue(focal_px)], use_ground=use_ground)
     assert placed.camera.fx == pytest.approx(focal_px, rel=0.02)
     assert pixel_shift(scene, placed).max() < 0.02
 
 
 def test_the_source_changes_only_if_an_assumed_lens_was_learned():
     lone = stage([(0, 12)], [1.7], pitch=3)
-    assert lone.place(camera=doubted(1300)).camera.source == "assumed"
-    assert from_above().place(camera=doubted(1300, "exif", 0.2)).camera.source == "exif"
+    assert lone.place(camera=uncertain(1300)).camera.source == "assumed"
+    assert from_above().place(camera=uncertain(1300, "exif", 0.2)).camera.source == "exif"
     assert lone.place().camera == CAMERA
 
 
@@ -75,17 +75,63 @@ def short_people():
 
 
 @pytest.mark.parametrize("fact", ["height", "camera height"])
-def test_one_known_length_sets_the_scale(fact):
+def test_one_known_length_brings_everyone_in_a_short_crowd_nearer_the_truth(fact):
+    before, after = [], []
+    for seed in range(16):
+        heights = 0.93 * np.random.default_rng(seed).normal(1.72, 0.09, 7)
+        scene = stage(scattered(7, 4, 24, seed)[0], heights, noise=1, seed=seed)
+        blind = scene.place()
+        told = scene.place(known=Known({1: heights[1]}) if fact == "height" else Known(camera_height=1.5))
+        before.append(scene.errors(blind)), after.append(scene.errors(told))
+        if fact == "height":
+            assert told.bodies.height[1] == pytest.approx(heights[1], abs=0.005)
+        else:
+            assert told.ground.offset == pytest.approx(1.5, abs=0.01)
+    assert (np.mean(after, axis=0) < np.mean(before, axis=0)).all(), "from the nearest to the farthest"
+    assert np.mean(after) < 0.7 * np.mean(before)
+
+
+@pytest.mark.parametrize("fact", ["height", "camera height"])
+def test_with_the_tilt_known_one_length_sets_everyones_scale(fact):
     scene = short_people()
     known = Known({1: scene.truth.height[1]}) if fact == "height" else Known(camera_height=1.5)
-    blind, told = scene.place(), scene.place(known=known)
-    near = slice(2)  # Farther off, a slight tilt of the ground can still undo it.
-    assert scene.errors(told)[near].mean() < 0.7 * scene.errors(blind)[near].mean()
-    assert told.places.distance_std[1] < blind.places.distance_std[1]
-    if fact == "height":
-        assert told.bodies.height[1] == pytest.approx(scene.truth.height[1], abs=0.005)
-    else:
-        assert told.ground.offset == pytest.approx(1.5, abs=0.01)
+    tilt = [lambda view: (view.up - scene.ground.normal) / np.radians(0.1)]
+    blind, told = scene.place(scene_cues=tilt), scene.place(scene_cues=tilt, known=known)
+    assert (scene.errors(told) < 0.5 * scene.errors(blind)).all()
+    assert (told.places.distance_std < blind.places.distance_std).all()
+
+
+@pytest.mark.parametrize("camera", [CAMERA, uncertain(CAMERA.fx)])
+@pytest.mark.parametrize("count", [1, 12])
+@pytest.mark.parametrize(("true_height", "pitch", "given"), [(1.7, 4, 170), (1.7, 4, 67), (7, 17, 700)])
+def test_a_camera_height_in_centimetres_or_inches_is_refused(true_height, pitch, given, count, camera):
+    scene = stage(*scattered(count, 3 * true_height, 25), camera_height=true_height, pitch=pitch, noise=1)
+    with pytest.raises(InputError, match=f"camera height {given}: must be in metres"):
+        scene.place(camera=camera, known=Known(camera_height=given))
+
+
+@pytest.mark.parametrize(
+    ("known", "words"),
+    [(Known(camera_height=23), "camera height 23"), (Known(pitch_degrees=-17), "pitch -17")],
+    ids=["feet", "sign"],
+)
+def test_a_fact_that_the_people_contradict_is_named(known, words, caplog):
+    stage(*scattered(20, 14, 35), camera_height=7, pitch=17, noise=1).place(known=known)
+    assert words in caplog.text and "looking down by 17°" in caplog.text
+
+
+@pytest.mark.parametrize("camera", [CAMERA, uncertain(900)])
+@pytest.mark.parametrize(("height", "pitch", "near", "far"), [(1.5, 4, 5, 14), (170, 50, 100, 220), (0.3, -5, 5, 14)])
+def test_true_facts_pass_in_silence(height, pitch, near, far, camera, caplog):
+    scene = stage(*scattered(12, near, far), camera_height=height, pitch=pitch, noise=1)
+    placed = scene.place(camera=camera, fitted_camera=CAMERA, known=Known(camera_height=height, pitch_degrees=pitch))
+    assert placed.ground.offset == pytest.approx(height, rel=0.02) and not caplog.text
+
+
+def test_a_true_camera_height_holds_when_everyone_is_on_a_stage():
+    spots, heights = scattered(12)
+    placed = stage([(*spot, 1.4) for spot in spots], heights, pitch=-3).place(known=Known(camera_height=1.5))
+    assert placed.ground.offset == pytest.approx(1.5, abs=0.02)
 
 
 def test_a_known_pitch_is_kept():
@@ -100,6 +146,7 @@ def test_a_known_pitch_is_kept():
         ({"heights": {0: 175}}, "175 is not a height in metres"),
         ({"heights": {5: 1.75}}, "the photo has 5 people"),
         ({"heights": {-1: 1.75}}, "numbered from 0"),
+        ({"heights": {"0": 1.75}}, "numbered from 0"),
         ({"camera_height": 0}, "camera height"),
         ({"camera_height": float("nan")}, "camera height"),
         ({"pitch_degrees": 120}, "-90 to 90 degrees"),
@@ -135,7 +182,7 @@ def test_the_ground_beats_size_alone_and_the_error_bars_hold():
     assert (np.std(misses, axis=(0, 2)) > 0.45).all()
 
 
-def test_doubt_about_the_lens_widens_the_error_bars():
+def test_an_uncertain_lens_widens_the_error_bars():
     scene = stage(*scattered(5, 10, 25))
-    sure, unsure = (scene.place(camera=camera).places.distance_std for camera in (CAMERA, doubted(1300, log_std=0.4)))
+    sure, unsure = (scene.place(camera=camera).places.distance_std for camera in (CAMERA, uncertain(1300, log_std=0.4)))
     assert (unsure > 3 * sure).all()

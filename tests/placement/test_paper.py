@@ -49,7 +49,10 @@ def test_the_paper_drags_a_jumper_down_and_we_do_not():
     spots[4].append(0.6)
     scene = stage(spots, heights, camera_height=2, pitch=10)
     given = foreign(scene.bodies)
-    assert scales(scene, paper.place_on_plane(given, CAMERA, scene.ground.normal, plane_weight=1000))[4] > 1.2
+    dragged = paper.place_on_plane(given, CAMERA, scene.ground.normal)
+    assert np.ptp(dragged.named("left_ankle", "right_ankle") @ scene.ground.normal) < 0.06
+    assert np.abs(CAMERA.project(dragged.joints) - CAMERA.project(given.joints)).mean() < 1
+    assert scales(scene, dragged)[4] == pytest.approx(2 / (2 - 0.6), abs=0.06)
     assert scales(scene, place_joints(given, CAMERA).bodies)[4] == pytest.approx(1, abs=0.06)
 
 

@@ -171,7 +171,7 @@ def test_up_directions_that_hardly_show_the_pitch_do_not_outvote_the_feet():
     assert scene.tilt_error(placed) < 1.5
 
 
-def test_bodies_that_lean_along_the_line_of_sight_are_stood_halfway_up():
+def test_bodies_that_lean_along_the_line_of_sight_are_stood_up():
     scene = stage([(0, 18), (1, 22), (-1, 26), (0.5, 30)], [1.72] * 4, camera_height=7, pitch=17)
     lean, pose = rotation_matrix(np.radians([-10.0, 0, 0])), scene.bodies.pose.copy()
     pose[:, 0] = rotation_vector(lean @ rotation_matrix(pose[:, 0]))
@@ -180,7 +180,7 @@ def test_bodies_that_lean_along_the_line_of_sight_are_stood_halfway_up():
     )
     placed = leaning.place(known=Known(pitch_degrees=17))
     left = rotation_vector(rotation_matrix(placed.bodies.pose[:, 0]) @ rotation_matrix(scene.truth.pose[:, 0]).mT)
-    assert np.degrees(np.linalg.norm(left, axis=1)) == pytest.approx(5, abs=1)
+    assert np.degrees(np.linalg.norm(left, axis=1)).max() < 1.5
 
 
 def test_a_body_squeezed_into_a_half_hidden_box_is_not_pushed_away():
@@ -216,7 +216,7 @@ def test_nobody_is_made_a_giant_to_reach_the_ground():
     assert placed.bodies.height[4] < 2
 
 
-def test_a_box_pins_feet_that_the_network_doubts():
+def test_a_box_pins_feet_that_the_network_is_unsure_of():
     scene = stage(*scattered(6)).with_cues(slice(None), sole_std=0.15)
     unboxed = replace(scene, observations=replace(scene.observations, outlined=np.zeros(6, bool)))
     assert set(supports(scene.place())) == {"ground"}

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from render_scenes import standing
 
+from crowdmesh.render.canvas import Canvas, place_badges, round_step
 from crowdmesh.render.curves import draw_curves
 from crowdmesh.render.groups import draw_groups
 from crowdmesh.render.palette import person_colours
-from crowdmesh.render.sheet import Sheet, place_badges, round_step
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -41,9 +41,9 @@ def test_short_flat_and_diverged_curves_are_drawn(values):
 
 
 def test_a_badge_moves_to_its_next_choice_or_is_left_out():
-    sheet, colours = Sheet.blank(120, 40), person_colours(3)
-    place_badges(sheet, 20, np.tile([(20.0, 20), (60, 20), (100, 20)], (3, 1, 1)), colours, np.array([[60, 20]]))
-    columns = [np.nonzero((sheet.pixels() == colour).all(axis=-1))[1] for colour in colours]
+    canvas, colours = Canvas.blank(120, 40), person_colours(3)
+    place_badges(canvas, 20, np.tile([(20.0, 20), (60, 20), (100, 20)], (3, 1, 1)), colours, np.array([[60, 20]]))
+    columns = [np.nonzero((canvas.pixels() == colour).all(axis=-1))[1] for colour in colours]
     assert [round(found.mean(), -1) for found in columns if len(found)] == [20, 100]
 
 

@@ -13,8 +13,8 @@ from crowdmesh.render.overlay import draw_overlay
 from crowdmesh.render.palette import person_colours
 from crowdmesh.render.panels import draw_above, draw_side
 from crowdmesh.render.plan import draw_plan
-from crowdmesh.render.survey import Panel, Survey
 from crowdmesh.render.view import draw_view
+from crowdmesh.render.world import Panel, WorldScene
 
 pytestmark = pytest.mark.filterwarnings("error")
 SIZE = (600, 400)
@@ -80,10 +80,10 @@ def test_moving_bodies_moves_their_points():
 def test_the_top_view_is_to_scale_with_bars_along_the_line_of_sight():
     scene = standing([(-3, 4, 0), (0, 10, 0)])
     scene = replace(scene, places=replace(scene.places, distance_std=np.array([1.0, 2.0])))
-    survey = Survey.of(scene)
-    panel = Panel.above(survey, SIZE)
-    drawn, scale, (x, y) = draw_above(survey, panel, numbered=0), panel.view.pixels_per_metre, panel.at(survey.eye)
-    assert panel.holds(survey.eye)
+    world = WorldScene.of(scene)
+    panel = Panel.above(world, SIZE)
+    drawn, scale, (x, y) = draw_above(world, panel, numbered=0), panel.view.pixels_per_metre, panel.at(world.eye)
+    assert panel.holds(world.eye)
     reach = 2 * 10 / np.hypot(10, GROUND.offset)
     np.testing.assert_allclose((y - box_of(showing(drawn, 1))[[3, 1]]) / scale, [10 - reach, 10 + reach], atol=0.08)
     rows, columns = np.nonzero(showing(drawn, 0))
@@ -92,19 +92,19 @@ def test_the_top_view_is_to_scale_with_bars_along_the_line_of_sight():
 
 
 def test_the_side_view_shows_how_high_people_are():
-    survey = Survey.of(standing([(0, 4, 0), (0, 6, 1.0)]))
-    panel = Panel.side(survey, SIZE)
-    drawn = draw_side(survey, panel, numbered=0)
+    world = WorldScene.of(standing([(0, 4, 0), (0, 6, 1.0)]))
+    panel = Panel.side(world, SIZE)
+    drawn = draw_side(world, panel, numbered=0)
     for person, heights in enumerate([(1.7, 0), (2.7, 1)]):
         rows = box_of(showing(drawn, person))[[1, 3]]
         np.testing.assert_allclose((panel.view.cy - rows) / panel.view.pixels_per_metre, heights, atol=0.08)
 
 
 def test_a_distant_group_fills_the_drawing():
-    survey = Survey.of(standing([(-1, 200, 0), (1, 201, 0)]))
-    for panel in (Panel.above(survey, SIZE), Panel.side(survey, SIZE)):
+    world = WorldScene.of(standing([(-1, 200, 0), (1, 201, 0)]))
+    for panel in (Panel.above(world, SIZE), Panel.side(world, SIZE)):
         assert panel.view.pixels_per_metre > 50
-        assert all(panel.holds(point) for point in survey.position)
+        assert all(panel.holds(point) for point in world.position)
 
 
 def test_the_view_holds_everyone_whole():

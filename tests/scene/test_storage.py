@@ -57,6 +57,11 @@ def test_the_stored_sample_of_format_1_still_rebuilds_its_joints():
             assert rebuilt.joints[name] == pytest.approx(stored["joints"][name], abs=2e-6)
 
 
+def test_a_scene_of_the_first_release_gives_the_vertices_that_it_did():
+    every_twentieth = np.load(SAMPLE.with_name("format_1_vertices.npy"))
+    np.testing.assert_allclose(read_scene(SAMPLE).bodies.vertices()[:, ::20], every_twentieth, atol=2e-6)
+
+
 def test_the_published_schema_is_current():
     assert json.loads(json.dumps(json_schema())) == SCHEMA
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from crowdmesh.arrays import unit
+from crowdmesh.calibration.contradictions import check_constraints
 from crowdmesh.calibration.objective import Objective
 from crowdmesh.calibration.priors import ScenePriors
 from crowdmesh.calibration.scene_cues import SceneCue
@@ -38,7 +39,9 @@ def calibrate(
     Without `use_ground`, only the cues count, and only for the lens.
     """
     constraints = constraints or Constraints()
-    modes = find_modes(Objective(people if use_ground else people[:0], scene_cues), ScenePriors.of(camera, constraints))
+    objective = Objective(people if use_ground else people[:0], scene_cues)
+    modes, log_evidence = find_modes(objective, ScenePriors.of(camera, constraints))
+    check_constraints(objective, camera, constraints, log_evidence)
     best = modes.unknowns[0]
     if camera.focal_log_std > 0:
         camera = _with_lens(camera, math.exp(best[LOG_FOCAL]), modes.std(LOG_FOCAL))

@@ -37,7 +37,8 @@ _VIEWPOINTS = {
 }
 _SLOPE_MEAN, _SLOPE_STD = math.radians(24), math.radians(8)
 _SLOPE_START_METRES, _SLOPE_START_LOG_STD = 12, 1.0
-_STATURE_STD = 0.025
+_STATURE_STD = 0.04
+"""A crowd of only women or only men is 4% off the mean, and countries differ as much."""
 _LEAN_BIAS_STD = math.radians(3)
 _LEVEL_PULL_MEAN, _LEVEL_PULL_STD = 0.3, 0.3
 _LEVEL_MEANS, _LEVEL_STDS = (0.5, 1.5), (0.7, 2.5)

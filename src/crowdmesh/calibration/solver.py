@@ -18,7 +18,8 @@ _LARGEST_STEP = np.array([0.25, 0.25, 0.4, 0.6, 0.25, 0.5, 0.1, 0.25, 0.5, 1.0, 
 _FOCAL_REACH, _FOCAL_PROBE = 4.0, 0.05
 
 
-def find_modes(objective: Objective, priors: ScenePriors) -> Modes:
+def find_modes(objective: Objective, priors: ScenePriors) -> tuple[Modes, float]:
+    """The posterior, and the logarithm of the marginal likelihood."""
     search = _on_sample(objective, _SEARCH_PEOPLE)
     starts, priors = starts_for(search, priors)
     fit = _descend(search, starts, priors, _SEARCH_STEPS, np.zeros_like(starts))
@@ -29,9 +30,10 @@ def find_modes(objective: Objective, priors: ScenePriors) -> Modes:
     fit = _descend(sample, fit.unknowns, priors, _FINAL_STEPS, slope)
     kept = _likeliest(fit, priors, _NEGLIGIBLE_LOG_ODDS)
     log_evidence = _log_evidence(fit[kept])
-    probability = np.exp(log_evidence - np.logaddexp.reduce(log_evidence))
+    total = float(np.logaddexp.reduce(log_evidence))
+    probability = np.exp(log_evidence - total)
     fit, priors = fit[kept], priors[kept]
-    return Modes(fit.unknowns, np.linalg.inv(fit.curvature), probability, priors.sloped, priors.terraced)
+    return Modes(fit.unknowns, np.linalg.inv(fit.curvature), probability, priors.sloped, priors.terraced), total
 
 
 def _on_sample(objective: Objective, most: int) -> Objective:

@@ -53,11 +53,14 @@ def _flag(setting: Field[Any]) -> inspect.Parameter:
 
 
 def _parse_heights(texts: list[str]) -> dict[int, float]:
-    heights = {}
+    heights: dict[int, float] = {}
     for text in texts:
         person, _, metres = text.partition("=")
         try:
-            heights[int(person)] = float(metres)
+            number, height = int(person), float(metres)
         except ValueError:
             raise InputError("height", f"{text!r} is not PERSON=METRES, such as 2=1.83") from None
+        if number in heights and heights[number] != height:
+            raise InputError(f"height of person {number}", f"given twice, as {heights[number]:g} and {height:g}")
+        heights[number] = height
     return heights

@@ -34,6 +34,7 @@ def encode_viewer(reconstruction: Reconstruction, pixels: Pixels | None) -> byte
 def _scene_data(reconstruction: Reconstruction, pixels: Pixels | None) -> dict[str, Any]:
     camera, bodies, to_scene = reconstruction.camera, reconstruction.bodies, y_up_from_camera(reconstruction)
     grid = pixel_grid(camera, _FISHEYE_GRID if camera.fisheye else _PHOTO_GRID)
+    scene_from_gl = to_scene * RigidTransform.from_rotation(Rotation.from_matrix(CAMERA_FROM_GL))
     pelvis = to_scene.apply(bodies.pelvis)
     offsets = posed_vertices(bodies, to_scene) - pelvis[:, None].astype(np.float32)
     offsets *= (_STEPS_PER_HEIGHT / bodies.height)[:, None, None]
@@ -42,10 +43,7 @@ def _scene_data(reconstruction: Reconstruction, pixels: Pixels | None) -> dict[s
         "camera": {
             "focal": float(camera.fx),
             "source": camera.source,
-            "matrix": (to_scene * RigidTransform.from_rotation(Rotation.from_matrix(CAMERA_FROM_GL)))
-            .as_matrix()
-            .T.ravel()
-            .tolist(),
+            "matrix": scene_from_gl.as_matrix().T.ravel().tolist(),
             "rays": _rounded((camera.rays(grid) @ CAMERA_FROM_GL).ravel(), 6),
         },
         "people": _people_data(reconstruction, to_scene),

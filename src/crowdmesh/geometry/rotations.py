@@ -1,6 +1,7 @@
 """Rotations, as matrices (..., 3, 3) and rotation vectors (..., 3) in radians."""
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from crowdmesh.arrays import Array, Floats, like, namespace, unit
 
@@ -25,16 +26,7 @@ def rotation_matrix(rotation_vectors: Array) -> Array:
 
 def rotation_vector(matrices: Floats) -> Floats:
     """The inverse of `rotation_matrix`, with angles up to pi."""
-    trace = np.trace(matrices, axis1=-2, axis2=-1)[..., None]
-    skew = matrices.reshape(*matrices.shape[:-2], 9) @ _CROSS_BASIS.T
-    symmetric = matrices + matrices.mT + (1 - trace)[..., None] * np.eye(3)
-    # Every row is the quaternion times one of its own components; the largest is the best conditioned.
-    rows = np.block([[symmetric, skew[..., None]], [skew[..., None, :], (1 + trace)[..., None]]])
-    best = np.diagonal(rows, axis1=-2, axis2=-1).argmax(-1)
-    quaternion = unit(np.take_along_axis(rows, best[..., None, None], axis=-2)[..., 0, :])
-    quaternion *= np.where(quaternion[..., 3:] < 0, -1, 1)
-    angle = 2 * np.arctan2(np.linalg.norm(quaternion[..., :3], axis=-1, keepdims=True), quaternion[..., 3:])
-    vectors: Floats = unit(quaternion[..., :3]) * angle
+    vectors: Floats = Rotation.from_matrix(matrices, assume_valid=True).as_rotvec()
     return vectors
 
 

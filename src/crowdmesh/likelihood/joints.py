@@ -19,7 +19,7 @@ _FEWEST_KEYPOINTS, _LEAST_CONFIDENCE = 4, 0.2
 
 def people_from_joints(bodies: ForeignBodies, camera: Camera, constraints: Constraints | None = None) -> People:
     """The bodies lie on their pixels through `camera`."""
-    return People.of(unit_bodies_from_joints(bodies, camera), camera.fx, 0, constraints)
+    return People.of(unit_bodies_from_joints(bodies, camera), camera.fx, constraints, straightened=False)
 
 
 def _pair(bodies: ForeignBodies, part: str) -> Floats:

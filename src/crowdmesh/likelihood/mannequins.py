@@ -14,7 +14,6 @@ from crowdmesh.scene.constraints import Constraints
 from crowdmesh.scene.records import Bodies, BodyCues, Observations
 
 TRUNK = [keypoint_pair("hip"), keypoint_pair("shoulder")]
-_STRAIGHTENING = 0.5
 # How far keypoints may leave their pixels: a share of their spread, pixels, and standing heights if they are unsure.
 _SLACK_SHARE, _SLACK_PX, _SLACK_UNSURE = 0.012, 0.6, 0.007
 # A squeezed body's growth: at most, in pixels at its keypoints, and the uncertainty of it as a multiple.
@@ -30,7 +29,7 @@ def people_from_bodies(
     bodies: Bodies, cues: BodyCues, observations: Observations, camera: Camera, constraints: Constraints | None = None
 ) -> People:
     """The bodies lie on their pixels through `camera`, at any height."""
-    return People.of(_unit_bodies(bodies, cues, observations, camera), camera.fx, _STRAIGHTENING, constraints)
+    return People.of(_unit_bodies(bodies, cues, observations, camera), camera.fx, constraints, straightened=True)
 
 
 def _unit_bodies(bodies: Bodies, cues: BodyCues, observations: Observations, camera: Camera) -> UnitBodies:

@@ -27,13 +27,13 @@ class People(Rows):
     priors: PersonPriors
 
     @classmethod
-    def of(cls, bodies: UnitBodies, focal_px: float, straightening: float, constraints: Constraints | None) -> Self:
+    def of(cls, bodies: UnitBodies, focal_px: float, constraints: Constraints | None, straightened: bool) -> Self:
         heights = (constraints or Constraints()).heights_of(len(bodies))
-        return cls(bodies, Sightlines.of(bodies, straightening, focal_px), PersonPriors.of(bodies, heights))
+        return cls(bodies, Sightlines.of(bodies, straightened, focal_px), PersonPriors.of(bodies, heights))
 
     def unstraightened(self) -> Self:
         """With no ground to say which way is up, bodies keep their lean."""
-        return replace(self, sightlines=replace(self.sightlines, straightening=np.zeros(len(self))))
+        return replace(self, sightlines=replace(self.sightlines, straightened=np.zeros(len(self), bool)))
 
     def rays(self, focal_px: float) -> Floats:
         """(N, P, 3): the lines of sight of the keypoints' pixels through another lens."""

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from crowdmesh.arrays import Floats, dot, unit
+from crowdmesh.arrays import Bools, Floats, dot, unit
 from crowdmesh.geometry.rotations import cross_matrix, rotate
 from crowdmesh.likelihood.unit_bodies import UnitBodies
 from crowdmesh.scene.records import Rows
@@ -43,13 +43,13 @@ class Sightlines(Rows):
     """(N, 2): from the centre, along `upward` and along the line of sight."""
     spread: Floats
     """(N, 3): second moments of what is seen (upward², upward × along, along²), over its spread in the photo."""
-    straightening: Floats
-    """(N,): the share of a lean along the line of sight that is put down to the estimator, and undone."""
+    straightened: Bools
+    """(N,): the body is turned along the line of sight, where one view says little, until its up is the scene's."""
     focal_px: Floats
     """(N,): of the camera through which the body lies on its pixels."""
 
     @classmethod
-    def of(cls, bodies: UnitBodies, straightening: float, focal_px: float) -> Self:
+    def of(cls, bodies: UnitBodies, straightened: bool, focal_px: float) -> Self:
         centre, up = bodies.centre, bodies.cues.up
         ray = unit(centre)
         along = dot(up, ray)
@@ -61,8 +61,16 @@ class Sightlines(Rows):
         spread = moments[:, [0, 0, 1], [0, 1, 1]] / (moments[:, 0, 0] + moments[:, 2, 2])[:, None]
         offset = rotate(frame.mT, bodies.sole - centre)[:, :2]
         slant = np.arcsin(along.clip(-1, 1))
-        same = np.ones(len(centre))
-        return cls(centre, upward, slant, bodies.sole, offset, spread, straightening * same, focal_px * same)
+        return cls(
+            centre,
+            upward,
+            slant,
+            bodies.sole,
+            offset,
+            spread,
+            np.full(len(centre), straightened),
+            np.full(len(centre), focal_px),
+        )
 
     def lean(self, up: Floats, ray: Floats, upward: Floats) -> Floats:
         """(..., N): radians from each body's own up to `up` (..., 3), along the line of sight."""
@@ -80,7 +88,7 @@ class Sightlines(Rows):
         length = np.sqrt(dot(upward, upward))
         upward /= length[..., None]
 
-        turn = _LARGEST_TURN * np.tanh(self.lean(up, ray, upward) * self.straightening / _LARGEST_TURN)
+        turn = _LARGEST_TURN * np.tanh(self.lean(up, ray, upward) * self.straightened / _LARGEST_TURN)
         cos, sin = np.cos(turn), np.sin(turn)
         tall, mixed, deep = self.spread.T
         foreshortening = np.sqrt(1 + (deep - tall) * sin * sin - 2 * mixed * sin * cos)

@@ -35,5 +35,4 @@ def reconstruct(photo: PhotoSource | None = None, **options: Any) -> Scene:
 
 def load(path: Location) -> Scene:
     """The scene in a `scene.json`, or in the folder that holds one. It rebuilds the same meshes, but has no photo."""
-    path = Path(path)
-    return Scene(**vars(read_scene(path / "scene.json" if path.is_dir() else path)))
+    return Scene(**vars(read_scene(Path(path))))

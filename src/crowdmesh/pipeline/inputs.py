@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -27,28 +26,24 @@ from crowdmesh.perception.depth import (
 )
 from crowdmesh.photo import Photo
 from crowdmesh.pipeline.settings import Location, SceneSettings, Settings
-from crowdmesh.readers.camera_fields import camera_from_fields
-from crowdmesh.readers.cameras import check_camera, read_camera
-from crowdmesh.readers.documents import require_people, shaped
-from crowdmesh.readers.keypoint_layouts import COCO_LAYOUTS
-from crowdmesh.readers.keypoints import ImageRecord, RecordIndex, read_keypoints
-from crowdmesh.readers.observations import Listed, keypoint_triples, observations_from
+from crowdmesh.readers.cameras import as_camera
+from crowdmesh.readers.keypoints import ImageRecord, RecordIndex, read_keypoints, record_from_array
 from crowdmesh.readers.smpl import read_smpl
 from crowdmesh.relation.architecture import Network, load_network, shipped_network
+from crowdmesh.scene.calibration import Calibration
 from crowdmesh.scene.constraints import Constraints
+from crowdmesh.scene.storage import read_scene
 
 _MODEL_PIXELS = 1024
 
 
-def choose_camera(settings: SceneSettings, photo: Photo | None, size: tuple[int, int] | None) -> Camera:
+def choose_camera(
+    settings: SceneSettings, photo: Photo | None, size: tuple[int, int] | None, calibration: Calibration | None = None
+) -> Camera:
     """A given camera, else the photo's EXIF, else the prior. `size` stands in for a missing photo's."""
     size = (photo.width, photo.height) if photo else size
-    if settings.camera is not None:
-        if not isinstance(settings.camera, Camera):
-            return read_camera(Path(settings.camera), size)
-        if size:
-            check_camera(settings.camera, size, "camera")
-        return _checked(settings.camera)
+    if (given := calibration.camera if calibration else settings.camera) is not None:
+        return as_camera(given, size)
     if size is None:
         raise InputError("camera", "the size of the photo is not known: give the photo, or a camera with its size")
     if settings.focal is not None:
@@ -63,9 +58,13 @@ def choose_camera(settings: SceneSettings, photo: Photo | None, size: tuple[int,
     return assumed_camera(*size)
 
 
-def _checked(camera: Camera) -> Camera:
-    fields = {name: np.asarray(value).tolist() for name, value in asdict(camera).items()}
-    return replace(camera_from_fields(fields, "camera"), source=camera.source, focal_log_std=camera.focal_log_std)
+def given_calibration(settings: Settings) -> Calibration | None:
+    if settings.calibration is None or isinstance(settings.calibration, Calibration):
+        return settings.calibration
+    calibration = read_scene(Path(settings.calibration)).calibration
+    if calibration is None:
+        raise InputError(settings.calibration, "was stored without its calibration; reconstruct that photo again")
+    return calibration
 
 
 def depth_map(settings: SceneSettings, photo: Photo | None, camera: Camera) -> DepthMap:
@@ -106,14 +105,7 @@ def constraints(settings: SceneSettings) -> Constraints:
 def keypoint_record(keypoints: NDArray[Any] | Location, photo: Path | None) -> ImageRecord:
     if isinstance(keypoints, str | os.PathLike):
         return record_for(photo, read_keypoints(Path(keypoints)), Path(keypoints))
-    points = shaped(keypoints, "the array", ("N", "K", 3), "keypoints")
-    require_people(count := len(points), "keypoints")
-    listed = Listed([person.ravel().tolist() for person in points], lambda row: f"row {row}", "keypoints")
-    triples = keypoint_triples(listed, COCO_LAYOUTS)
-    for row in np.flatnonzero(~triples.any(axis=(1, 2)))[:1]:
-        raise listed.error(row, "has no keypoint with any confidence; leave it out")
-    observations = observations_from(triples, np.zeros((count, 4)), np.ones(count), np.full((count, 2), np.inf))
-    return ImageRecord(Path("keypoints"), "", None, None, observations)
+    return record_from_array(keypoints)
 
 
 def record_for(photo: Path | None, records: Sequence[ImageRecord], keypoints: Path) -> ImageRecord:

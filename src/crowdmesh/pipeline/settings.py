@@ -18,7 +18,8 @@ from crowdmesh.errors import InputError
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from crowdmesh.geometry.camera import Camera
+    from crowdmesh.readers.cameras import CameraLike
+    from crowdmesh.scene.calibration import Calibration
 
 Location: TypeAlias = str | PathLike[str]
 GroundSource = Literal["people", "depth", "none"]
@@ -30,6 +31,7 @@ LENS, KNOWN, GROUND, MODELS = "Lens (by default from EXIF, or else estimated)", 
 
 _RIVALS = [("camera", "focal", "fov"), ("depth", "depth_model"), ("ground_mask", "ground_model")]
 _DEPTH_SETTINGS = ("depth", "depth_kind", "depth_model", "ground_mask", "ground_model")
+_CALIBRATING = ("camera", "focal", "fov", "camera_height", "pitch", "ground", *_DEPTH_SETTINGS)
 _FOV_DEGREES = 0.1, 150
 
 
@@ -52,8 +54,12 @@ def _option(*description: Any, default: Any = None) -> Any:
 class SceneSettings:
     """What `reconstruct` and `place` share. Settings that contradict each other are refused."""
 
-    camera: Camera | Location | None = _option(
-        LENS, Path, "FILE", "Our JSON, OpenCV's YAML or XML, or COLMAP's cameras.txt.", "Or a `Camera`."
+    camera: CameraLike | None = _option(
+        LENS,
+        Path,
+        "FILE",
+        "Our JSON or a scene.json, OpenCV's YAML, XML or JSON, or COLMAP's cameras.txt.",
+        "Or a `Camera`, a mapping with a file's keys, or OpenCV's 3×3 matrix.",
     )
     focal: float | None = _option(LENS, float, "PIXELS", "The focal length in pixels.")
     fov: float | None = _option(LENS, float, "DEGREES", "The angle of view across the photo's width, in degrees.")
@@ -115,8 +121,11 @@ class Settings(SceneSettings):
         KNOWN,
         Path,
         "FILE",
-        "COCO or OpenPose keypoints, in place of the detector and the keypoint model. Photos are then optional.",
-        "Or an array (N, 17, 3) of COCO's x, y and confidence.",
+        "A pose tool's keypoints, in place of the detector and the keypoint model. Photos are then optional.",
+        "Or an array (N, K, 2) of pixels or (N, K, 3) with confidences, such as COCO's 17 or OpenPose's 25.",
+    )
+    calibration: Calibration | Location | None = _option(
+        KNOWN, Path, "RESULT", "Reuse the lens and the ground of this camera's earlier result.", "Or its `calibration`."
     )
     weights: Location | None = _option(MODELS, Path, "FILE", "A network from `crowdmesh train`.")
     detector: Location | None = _option(MODELS, str, "NAME", "A detector's hub name or folder (torch extra).")
@@ -128,6 +137,7 @@ class Settings(SceneSettings):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._refuse_rivals(("keypoints", "detector"), ("keypoints", "pose"))
+        self._refuse_rivals(*(("calibration", name) for name in _CALIBRATING))
 
 
 @dataclass(frozen=True, kw_only=True)

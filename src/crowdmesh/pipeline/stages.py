@@ -33,14 +33,15 @@ _KEPT_SIDE_PX, _KEPT_PERSON_PX = (2048, 4096), 100
 
 def solve_scene(photo: Photo | None, record: ImageRecord | None, settings: Settings) -> Scene:
     """The scene in a photo, in a record of keypoints, or in both."""
-    camera = inputs.choose_camera(settings, photo, record.size if record else None)
-    record = record and record.for_photo((camera.width, camera.height))
+    calibration = inputs.given_calibration(settings)
+    camera = inputs.choose_camera(settings, photo, record.size if record else None, calibration)
     constraints, network = inputs.constraints(settings), inputs.network_in(settings.weights)
     model = inputs.trained_body(network, settings)
     if settings.uses_depth:
         depth, mask = inputs.depth_map(settings, photo, camera), inputs.ground_mask(settings, photo, camera)
 
     if record:
+        record = record.for_photo((camera.width, camera.height))
         order = left_to_right(record.observations.boxes)
         observations = replace(record.observations[order], ids=np.arange(len(order)))
         boxes = observations.boxes
@@ -50,7 +51,8 @@ def solve_scene(photo: Photo | None, record: ImageRecord | None, settings: Setti
         boxes, scores = detect.find_people(photo, detector, settings.device)
 
     with ThreadPoolExecutor(1) as aside:
-        lines, pixels = aside.submit(line_cues, photo, camera, boxes), aside.submit(_kept_pixels, photo, boxes)
+        lines = aside.submit(line_cues, None if calibration else photo, camera, boxes)
+        pixels = aside.submit(_kept_pixels, photo, boxes)
         if photo and not record:
             observations = keypoints.observe(photo, boxes, scores, settings.pose, settings.device)
         appearance = _appearance(network, photo, boxes)
@@ -60,7 +62,9 @@ def solve_scene(photo: Photo | None, record: ImageRecord | None, settings: Setti
         scene_cues += depth_cues(depth, mask, camera, recovery.bodies, boxes)
 
     people = people_from_bodies(recovery.bodies, recovery.cues, observations, camera, constraints)
-    calibration = calibrate(people, camera, scene_cues, constraints, use_ground=settings.ground != "none")
+    calibration = calibration or calibrate(
+        people, camera, scene_cues, constraints, use_ground=settings.ground != "none"
+    )
 
     if network.heeds_ground and calibration.ground and len(people):
         camera, ground = calibration.camera, ground_cues(calibration, people)

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from crowdmesh.arrays import Floats, dot, unit
+from crowdmesh.arrays import Bools, Floats, Ints, dot, unit
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.geometry.planes import Ground, up_from_tilt
 from crowdmesh.likelihood import People
@@ -68,46 +68,51 @@ def estimate_sizes(people: People, calibration: Calibration) -> tuple[Sizes, Unc
 def fit_to_pixels(
     bodies: UnitBodies, sizes: Sizes, uncertainty: Uncertainty, calibration: Calibration
 ) -> tuple[Floats, Floats, Places]:
-    """Heights (N,), pelvises (N, 3) and places of bodies that lie on their pixels through the calibration's camera.
-
-    A body may look larger or smaller than it was fitted within its slack, to be nearer its likeliest height.
-    """
+    """Heights (N,), pelvises (N, 3) and places of bodies that lie on their pixels through the calibration's camera."""
     ground = calibration.ground
-    if ground is not None:
-        sizes = with_companions(bodies, sizes)
-    scale = sizes.sole_range / np.linalg.norm(bodies.sole, axis=1)
-    support, height = sizes.support, sizes.height
-    if ground is not None:
-        arranged, carried = arrange(bodies, scale, sizes)
-        scale, height = arranged, np.where(carried, height * arranged / scale, height)
-        support = np.where(carried, ON_RAISED, support)
-    scale = np.where(sizes.measured, scale, scale.clip(*_HUMAN_HEIGHTS))
-    slack = np.where(sizes.measured, np.inf, bodies.slack)
-    mismatch = np.log(height / scale)
-    # What the pixels forbid goes into the height of someone seen whole and clearly, and otherwise into the distance.
-    scale = scale * np.exp((mismatch - mismatch.clip(-slack, slack)) * np.maximum(bodies.hidden, 1 - bodies.clarity))
-    # Nobody is made a giant to reach the ground.
-    scale = np.minimum(scale, np.maximum(_TALL, _TALLER * height) * np.exp(slack))
-    likeliest, height = height, scale * np.exp(np.log(height / scale).clip(-slack, slack))
-
-    pivot = bodies.pivot
+    scale, likeliest, support = _scales(bodies, sizes, ground)
+    scale, height = _within_slack(bodies, scale, likeliest, sizes.measured)
     pelvis, sole = (
-        scale[:, None] * pivot + height[:, None] * (point - pivot) for point in (bodies.trunk[:, 0], bodies.sole)
+        scale[:, None] * bodies.pivot + height[:, None] * (point - bodies.pivot)
+        for point in (bodies.trunk[:, 0], bodies.sole)
     )
-    if ground is not None and ground.offset > 0:
-        # An unclear body that would be well under the ground is a fragment or a doll, and on it.
-        drop = -sole @ ground.normal
-        sunk = (drop > ground.offset + _SUNK_METRES) & (bodies.clarity < 0.5) & ~sizes.measured
-        shrink = np.where(sunk, np.maximum(ground.offset / drop.clip(1e-6), _HUMAN_HEIGHTS[0] / height).clip(0, 1), 1)
-        height, pelvis, sole = height * shrink, pelvis * shrink[:, None], sole * shrink[:, None]
-        support = np.where(sunk, ON_GROUND, support)
-    height_std = np.hypot(likeliest * uncertainty.height_log_std, height - likeliest)
     if ground is None:
         up, above = bodies.cues.up, dot(pelvis - sole, bodies.cues.up)
     else:
+        # An unclear body that would be well under the ground is a fragment or a doll, and on it.
+        drop = -sole @ ground.normal
+        sunk = (ground.offset > 0) & (drop > ground.offset + _SUNK_METRES) & (bodies.clarity < 0.5) & ~sizes.measured
+        shrink = np.where(sunk, np.maximum(ground.offset / drop.clip(1e-6), _HUMAN_HEIGHTS[0] / height).clip(0, 1), 1)
+        height, pelvis, sole = height * shrink, pelvis * shrink[:, None], sole * shrink[:, None]
+        support = np.where(sunk, ON_GROUND, support)
         on_plane = (support == IN_AIR) | (support == ON_GROUND)
         up, above = ground.normal, np.where(on_plane, ground.elevation(pelvis), (pelvis - sole) @ ground.normal)
         support = np.where(bodies.feet_seen(calibration.camera), support, UNSEEN)
     position = pelvis - above[:, None] * up
     distance_std = np.linalg.norm(position, axis=1) * uncertainty.range_log_std
+    height_std = np.hypot(likeliest * uncertainty.height_log_std, height - likeliest)
     return height, pelvis, Places(position, distance_std, height_std, support)
+
+
+def _scales(bodies: UnitBodies, sizes: Sizes, ground: Ground | None) -> tuple[Floats, Floats, Ints]:
+    """Each person's metres per unit, likeliest height and support, once their neighbours are allowed for."""
+    sole_distance = np.linalg.norm(bodies.sole, axis=1)
+    if ground is None:
+        return sizes.sole_range / sole_distance, sizes.height, sizes.support
+    sizes = with_companions(bodies, sizes)
+    scale = sizes.sole_range / sole_distance
+    arranged, carried = arrange(bodies, scale, sizes)
+    height = np.where(carried, sizes.height * arranged / scale, sizes.height)
+    return arranged, height, np.where(carried, ON_RAISED, sizes.support)
+
+
+def _within_slack(bodies: UnitBodies, scale: Floats, likeliest: Floats, measured: Bools) -> tuple[Floats, Floats]:
+    """Scales and heights that differ by no more than the pixels allow, each height as near its likeliest as can be."""
+    scale = np.where(measured, scale, scale.clip(*_HUMAN_HEIGHTS))
+    slack = np.where(measured, np.inf, bodies.slack)
+    mismatch = np.log(likeliest / scale)
+    # What the pixels forbid goes into the height of someone seen whole and clearly, and otherwise into the distance.
+    scale = scale * np.exp((mismatch - mismatch.clip(-slack, slack)) * np.maximum(bodies.hidden, 1 - bodies.clarity))
+    # Nobody is made a giant to reach the ground.
+    scale = np.minimum(scale, np.maximum(_TALL, _TALLER * likeliest) * np.exp(slack))
+    return scale, scale * np.exp(np.log(likeliest / scale).clip(-slack, slack))

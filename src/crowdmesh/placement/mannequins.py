@@ -28,38 +28,28 @@ def place_mannequins(bodies: Bodies, people: People, calibration: Calibration) -
 
 def _adapted(bodies: Bodies, people: People, heights: Floats, calibration: Calibration) -> tuple[Bodies, UnitBodies]:
     """Carry bodies to the new lens. Stand them up and give children their proportions, as far as the pixels allow."""
-    unit_bodies, sightlines, adjusted = people.bodies, people.sightlines, people.adjusted(calibration.modes.unknowns[0])
-    rays, weights, slack = (
-        people.rays(calibration.camera.fx),
-        unit_bodies.weights,
-        unit_bodies.slack * unit_bodies.spread,
-    )
-    least = fit_translation(unit_bodies.points @ sightlines.rotations(adjusted, 0 * adjusted.turn).mT, rays, weights)[1]
+    units, sightlines, adjusted = people.bodies, people.sightlines, people.adjusted(calibration.modes.unknowns[0])
+    rays, weights, slack = people.rays(calibration.camera.fx), units.weights, units.slack * units.spread
+    least = fit_translation(units.points @ sightlines.rotations(adjusted, 0 * adjusted.turn).mT, rays, weights)[1]
 
     def affordable(points: Floats) -> Floats:
         extra: Floats = np.sqrt((fit_translation(points, rays, weights)[1] ** 2 - least**2).clip(1e-12))
         return np.minimum(slack / extra, 1)
 
     # A body's own lean gives way only to a pitch that is better known.
-    turn = adjusted.turn / (1 + (calibration.modes.std(PITCH) / unit_bodies.cues.up_std.clip(1e-3)) ** 4)
-    turn *= affordable(unit_bodies.points @ sightlines.rotations(adjusted, turn).mT)
+    turn = adjusted.turn / (1 + (calibration.modes.std(PITCH) / units.cues.up_std.clip(1e-3)) ** 4)
+    turn *= affordable(units.points @ sightlines.rotations(adjusted, turn).mT)
     rotation, pose = sightlines.rotations(adjusted, turn), bodies.pose.copy()
     pose[:, 0] = rotation_vector(rotation @ rotation_matrix(pose[:, 0]))
-    bodies, unit_bodies = (
-        replace(bodies, pose=pose),
-        unit_bodies.moved(rotation, -rotate(rotation, unit_bodies.trunk[:, 0])),
-    )
+    bodies, units = replace(bodies, pose=pose), units.moved(rotation, -rotate(rotation, units.trunk[:, 0]))
 
     young = np.interp(heights, _CHILD_HEIGHTS, (1, 0))
     if (children := np.flatnonzero(young)).size:
         change = young[:, None] * (mannequin().typical_shape(heights) - bodies.shape)
-        points, sole = unit_bodies.points.copy(), unit_bodies.sole.copy()
+        points, sole = units.points.copy(), units.sole.copy()
         points[children] = replace(bodies, shape=bodies.shape + change)[children].posed().keypoints()
         bodies = replace(bodies, shape=bodies.shape + change * affordable(points)[:, None])
         posed = bodies[children].posed()
-        points[children], sole[children] = (
-            posed.keypoints(),
-            lowest_point(posed.outline(), unit_bodies.cues.up[children]),
-        )
-        unit_bodies = replace(unit_bodies, points=points, sole=sole, trunk=points[:, TRUNK].mean(axis=2))
-    return bodies, unit_bodies.moved(np.eye(3), fit_translation(unit_bodies.points, rays, weights)[0])
+        points[children], sole[children] = posed.keypoints(), lowest_point(posed.outline(), units.cues.up[children])
+        units = replace(units, points=points, sole=sole, trunk=points[:, TRUNK].mean(axis=2))
+    return bodies, units.moved(np.eye(3), fit_translation(units.points, rays, weights)[0])

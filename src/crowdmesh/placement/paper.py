@@ -17,8 +17,9 @@ Terms = Literal["both", "reprojection", "plane"]
 
 FOCAL_PX = 1000.0
 STEPS, LEARNING_RATE = 600, 0.01
-PLANE_WEIGHT = 100.0
-"""Lambda of equation 5, in pixels a metre. The paper gives no value."""
+PLANE_WEIGHT = 1000.0
+"""Lambda of equation 5, in pixels a metre. The paper gives no value. With this one, two ankles pull about as hard as
+the joints' reprojection does at room distances. With a tenth of it, Adam stalls before the ankles reach the plane."""
 _DECAYS, _EPSILON = (0.9, 0.999), 1e-8
 _SMOOTHING_PX = 1e-6
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from crowdmesh.arrays import Bools, Floats, Ints, Pixels, unit
 from crowdmesh.geometry.boxes import box_area
+from crowdmesh.render.canvas import MUTED, PAPER, Canvas
 from crowdmesh.render.floor import coloured
 from crowdmesh.render.overlay import draw_overlay
 from crowdmesh.render.palette import hex_colours, person_colours
-from crowdmesh.render.sheet import MUTED, PAPER, Sheet
 from crowdmesh.scene.reconstruction import Reconstruction
 
 _MOST_PEOPLE = 24
@@ -55,7 +55,7 @@ def draw_groups(
 
     photo_rows, matrix_rows = -(-len(photos) // 2), -(-len(matrices) // 4)
     photo_pitch, matrix_pitch = _TITLE + size[1] + 8, _TITLE + _CELL + 52
-    page = Sheet.blank(4 * _CELL + 5 * _GAP, photo_rows * photo_pitch + matrix_rows * matrix_pitch + 40)
+    page = Canvas.blank(4 * _CELL + 5 * _GAP, photo_rows * photo_pitch + matrix_rows * matrix_pitch + 40)
     for i, (title, photo) in enumerate(photos):
         left, top = _GAP + i % 2 * (photo_width + _GAP), _TITLE + i // 2 * photo_pitch
         page.text((left, top - 18), title, 19)
@@ -77,38 +77,40 @@ def _linked(photo: Pixels, centres: Floats, belongs: Bools, strength: Floats, nu
     """Lines from each seed to its members and a ring around it, in the colour of its collectiveness."""
     grey = cv2.cvtColor(cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
     height, width = photo.shape[:2]
-    sheet = Sheet.blank(width, height, scale=2)
-    sheet.paste(_resized((grey * 0.5 + 125).astype(np.uint8), (2 * width, 2 * height)), 0, 0)
+    canvas = Canvas.blank(width, height, scale=2)
+    canvas.paste(_resized((grey * 0.5 + 125).astype(np.uint8), (2 * width, 2 * height)), 0, 0)
     shades = _RAMP[(strength.clip(0, 1) * 255).astype(int)].astype(np.uint8)
     size = 20 if len(centres) <= _MOST_PEOPLE // 2 else 15
     for seed in np.argsort(strength):
         for member in centres[belongs[seed]]:
             # Each line bows to its own right, so that two people's lines to each other both show.
             along, span = np.linspace(0, 1, 17)[:, None], member - centres[seed]
-            sheet.line(centres[seed] + along * span + 0.5 * along * (1 - along) * span[::-1] * (-1, 1), shades[seed], 2)
+            canvas.line(
+                centres[seed] + along * span + 0.5 * along * (1 - along) * span[::-1] * (-1, 1), shades[seed], 2
+            )
     for centre, shade, number, colour in zip(centres, shades, numbers, colours, strict=True):
-        sheet.disc(centre, 0.5 * size + 4, shade)
-        sheet.badge(centre, int(number), colour, size)
-    return sheet.pixels()
+        canvas.disc(centre, 0.5 * size + 4, shade)
+        canvas.badge(centre, int(number), colour, size)
+    return canvas.pixels()
 
 
 def _matrix(values: Floats, numbers: Ints, colours: Pixels, quantity: str, low: float) -> Pixels:
     """Cells from 0 to 1, or NaN for none, with people's numbers along two sides and a colour bar from `low` to 1."""
-    sheet = Sheet.blank(_CELL, _CELL + 46)
+    canvas = Canvas.blank(_CELL, _CELL + 46)
     pitch = (_CELL - _LABEL) // max(len(numbers), 1)
     for (row, column), value in np.ndenumerate(values):
         x, y = _LABEL + column * pitch, _LABEL + row * pitch
         shade = PAPER if np.isnan(value) else _RAMP[int(np.clip(value, 0, 1) * 255)].astype(np.uint8)
-        sheet.box((x, y, x + pitch - 2, y + pitch - 2), shade)
+        canvas.box((x, y, x + pitch - 2, y + pitch - 2), shade)
     for i, (number, colour) in enumerate(zip(numbers, colours, strict=True)):
         middle = _LABEL + (i + 0.5) * pitch
         for centre in ((_LABEL / 2 - 1, middle), (middle, _LABEL / 2 - 1)):
-            sheet.badge(centre, int(number), colour, min(pitch, 20))
-    sheet.paste(coloured(np.tile(np.linspace(0, 255, _CELL - _LABEL), (8, 1)), _RAMP), _LABEL, _CELL + 10)
+            canvas.badge(centre, int(number), colour, min(pitch, 20))
+    canvas.paste(coloured(np.tile(np.linspace(0, 255, _CELL - _LABEL), (8, 1)), _RAMP), _LABEL, _CELL + 10)
     for x, text, anchor in (
         (_LABEL, f"{low:.2g}", "lm"),
         ((_CELL + _LABEL) / 2, quantity, "mm"),
         (_CELL - 1, "1", "rm"),
     ):
-        sheet.text((x, _CELL + 32), text, 13, MUTED, anchor)
-    return sheet.pixels()
+        canvas.text((x, _CELL + 32), text, 13, MUTED, anchor)
+    return canvas.pixels()

@@ -3,10 +3,10 @@
 import numpy as np
 
 from crowdmesh.arrays import Pixels
+from crowdmesh.render.canvas import PAPER, Canvas, place_badges
 from crowdmesh.render.crowd import pixel_boxes
 from crowdmesh.render.palette import person_colours
 from crowdmesh.render.shading import draw_bodies
-from crowdmesh.render.sheet import PAPER, Sheet, place_badges
 from crowdmesh.render.view import paint_floor
 from crowdmesh.scene.reconstruction import Reconstruction
 
@@ -29,9 +29,9 @@ def draw_overlay(reconstruction: Reconstruction, pixels: Pixels | None, numbered
     size = int(np.clip(np.median(boxes[:, 3] - boxes[:, 1]) / 6, 14, max(16, max(drawn.shape) / 45)))
     heads = camera.project(bodies.keypoints()[:, 3:5].mean(axis=1))
     above = np.stack([heads[:, 0], np.maximum(boxes[:, 1] - 0.7 * size, size / 2)], axis=-1)
-    sheet = Sheet.of(drawn)
-    place_badges(sheet, size, above[:, None] + size * _BADGE_SHIFTS, colours, heads)
-    return sheet.pixels()
+    canvas = Canvas.of(drawn)
+    place_badges(canvas, size, above[:, None] + size * _BADGE_SHIFTS, colours, heads)
+    return canvas.pixels()
 
 
 def _stand_in(reconstruction: Reconstruction) -> Pixels:
@@ -40,5 +40,5 @@ def _stand_in(reconstruction: Reconstruction) -> Pixels:
         *np.ceil(size * min(_LONGEST_SIDE_WITHOUT_PHOTO / size.max(), 1)).astype(int).tolist()
     )
     if reconstruction.ground is None:
-        return Sheet.blank(camera.width, camera.height, PAPER).pixels()
+        return Canvas.blank(camera.width, camera.height, PAPER).pixels()
     return paint_floor(reconstruction.bodies, camera, reconstruction.to_world)[0]

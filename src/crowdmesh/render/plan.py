@@ -3,10 +3,10 @@
 import numpy as np
 
 from crowdmesh.arrays import Pixels
+from crowdmesh.render.canvas import MUTED, RULE, Canvas, round_step
 from crowdmesh.render.panels import CROWD, draw_above, draw_locator, draw_side
-from crowdmesh.render.sheet import MUTED, RULE, Sheet, round_step
-from crowdmesh.render.survey import Panel, Survey
 from crowdmesh.render.view import draw_view
+from crowdmesh.render.world import Panel, WorldScene
 from crowdmesh.scene.reconstruction import SUPPORTS, Reconstruction
 
 _PAGE = (1360, 1136)
@@ -22,30 +22,30 @@ _ROW_HEIGHTS = (19, 27)
 
 def draw_plan(reconstruction: Reconstruction) -> Pixels:
     """People are numbered from 0, in the order of `scene.json`."""
-    survey, page = Survey.of(reconstruction), Sheet.blank(*_PAGE)
-    above, side = Panel.above(survey, _ABOVE_SIZE), Panel.side(survey, _SIDE_SIZE)
-    count, bottom = len(survey.bodies), _ABOVE_TOP + _ABOVE_SIZE[1]
-    if not above.holds(survey.eye):
+    world, page = WorldScene.of(reconstruction), Canvas.blank(*_PAGE)
+    above, side = Panel.above(world, _ABOVE_SIZE), Panel.side(world, _SIDE_SIZE)
+    count, bottom = len(world.bodies), _ABOVE_TOP + _ABOVE_SIZE[1]
+    if not above.holds(world.eye):
         bottom = _inset(
-            page, draw_locator(survey, above, (_RIGHT - _COLUMN, _LOCATOR_HEIGHT)), bottom, "With the camera"
+            page, draw_locator(world, above, (_RIGHT - _COLUMN, _LOCATOR_HEIGHT)), bottom, "With the camera"
         )
     spare = bottom - _TITLE_HEIGHT - _FIRST_ROW - count * _ROW_HEIGHTS[1]
     if count and spare >= _VIEW_HEIGHTS[0]:
         bottom = _inset(
             page, draw_view(reconstruction, (_RIGHT - _COLUMN, min(spare, _VIEW_HEIGHTS[1]))), bottom, "At an angle"
         )
-    listed = _table(page, reconstruction, survey, bottom)
+    listed = _table(page, reconstruction, world, bottom)
     numbered = count if count <= CROWD else listed
-    _mount(page, above, draw_above(survey, above, numbered), _ABOVE_TOP, "From above")
-    _mount(page, side, draw_side(survey, side, numbered), _SIDE_TOP, "From the side")
+    _mount(page, above, draw_above(world, above, numbered), _ABOVE_TOP, "From above")
+    _mount(page, side, draw_side(world, side, numbered), _SIDE_TOP, "From the side")
 
     page.text((_LEFT, _PAGE[1] - 18), _about_camera(reconstruction), 13, MUTED)
-    shared = ", with the doubt about the lens that everyone shares" if reconstruction.camera.focal_log_std else ""
+    shared = ", with the uncertainty of the lens that everyone shares" if reconstruction.camera.focal_log_std else ""
     page.text((_RIGHT, _PAGE[1] - 18), f"Bars and ± are one standard deviation{shared}", 13, MUTED, "rm")
     return page.pixels()
 
 
-def _inset(page: Sheet, pixels: Pixels, bottom: int, title: str) -> int:
+def _inset(page: Canvas, pixels: Pixels, bottom: int, title: str) -> int:
     """Stand a picture on `bottom` in the right column, and return where the room above it ends."""
     top = bottom - len(pixels)
     page.text((_COLUMN, top - 18), title, 19)
@@ -54,7 +54,7 @@ def _inset(page: Sheet, pixels: Pixels, bottom: int, title: str) -> int:
     return top - _TITLE_HEIGHT
 
 
-def _mount(page: Sheet, panel: Panel, pixels: Pixels, top: int, title: str) -> None:
+def _mount(page: Canvas, panel: Panel, pixels: Pixels, top: int, title: str) -> None:
     page.paste(pixels, _LEFT, top)
     page.text((_LEFT, top - 18), title, 19)
     page.text((_LEFT + panel.view.width, top - 16), f"metres  ·  grid {panel.grid_step:g} m", 13, MUTED, "rm")
@@ -65,7 +65,7 @@ def _mount(page: Sheet, panel: Panel, pixels: Pixels, top: int, title: str) -> N
         page.text((_LEFT - 8, top + y), f"{metres:g}", 13, MUTED, "rm")
 
 
-def _table(page: Sheet, scene: Reconstruction, survey: Survey, bottom: int) -> int:
+def _table(page: Canvas, scene: Reconstruction, world: WorldScene, bottom: int) -> int:
     """List as many people as fit above `bottom`, and return how many that is."""
     count, places, top = len(scene.bodies), scene.places, _FIRST_ROW
     page.text((_COLUMN, _ABOVE_TOP - 18), {0: "Nobody found", 1: "1 person"}.get(count, f"{count:,} people"), 19)
@@ -79,7 +79,7 @@ def _table(page: Sheet, scene: Reconstruction, survey: Survey, bottom: int) -> i
     listed = count if count <= room else room - 1
     for i in range(listed):
         y, support = top + (i + 0.5) * row, SUPPORTS[places.support[i]]
-        page.badge((_COLUMN + 13, y), i, survey.colours[i], min(row - 1, 22))
+        page.badge((_COLUMN + 13, y), i, world.colours[i], min(row - 1, 22))
         page.text((height_x, y), f"{scene.bodies.height[i]:.2f}", 15, anchor="rm")
         page.text((height_x + 6, y), f"± {places.height_std[i]:.2f}", 13, MUTED)
         page.text((distance_x, y), f"{np.linalg.norm(places.position[i]):.1f}", 15, anchor="rm")

@@ -6,11 +6,11 @@ from scipy.spatial.transform import RigidTransform, Rotation
 from crowdmesh.arrays import Floats, Pixels, unit
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.geometry.planes import Ground, up_from_tilt
+from crowdmesh.render.canvas import MUTED, Canvas, round_step
 from crowdmesh.render.crowd import EMPTY_SCENE, moved
 from crowdmesh.render.floor import coloured, footprint, grid_lines, see_floor, shadows
 from crowdmesh.render.palette import person_colours
 from crowdmesh.render.shading import draw_bodies
-from crowdmesh.render.sheet import MUTED, Sheet, round_step
 from crowdmesh.scene.reconstruction import Reconstruction
 from crowdmesh.scene.records import Bodies
 
@@ -38,13 +38,13 @@ def draw_view(
     bodies = moved(bodies, eye_from_world)
 
     pixels, step = paint_floor(bodies, camera, world_from_eye)
-    sheet, colours = Sheet.of(pixels), person_colours(len(bodies))
+    canvas, colours = Canvas.of(pixels), person_colours(len(bodies))
     positions = world_from_camera.apply(reconstruction.places.position)
     for position in positions[positions[:, 2] > _LOWEST_POLE_METRES]:
-        sheet.line(camera.project(eye_from_world.apply(np.stack([position, position * (1, 1, 0)]))), MUTED, 1, 0.6)
+        canvas.line(camera.project(eye_from_world.apply(np.stack([position, position * (1, 1, 0)]))), MUTED, 1, 0.6)
     caption = f"grid {step:g} m" if reconstruction.ground else f"grid {step:g} m at the lowest person: no ground"
-    sheet.text((10, size[1] - 14), caption, 13, MUTED)
-    return draw_bodies(sheet.pixels(), bodies, colours, camera)
+    canvas.text((10, size[1] - 14), caption, 13, MUTED)
+    return draw_bodies(canvas.pixels(), bodies, colours, camera)
 
 
 def paint_floor(bodies: Bodies, camera: Camera, world_from_camera: RigidTransform) -> tuple[Pixels, float]:

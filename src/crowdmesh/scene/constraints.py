@@ -32,7 +32,7 @@ class Constraints:
         """(count,) metres, NaN where unknown."""
         heights = np.full(count, np.nan)
         for person, height in self.heights.items():
-            if not 0 <= person < count:
-                raise InputError(f"height of person {person}", f"the photo has {count} people, numbered from 0")
+            if person not in range(count):
+                raise InputError(f"height of person {person!r}", f"the photo has {count} people, numbered from 0")
             heights[person] = height
         return heights

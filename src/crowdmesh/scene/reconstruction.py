@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Literal, get_args
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from scipy.spatial.transform import RigidTransform
 
 from crowdmesh.arrays import Bools, Floats, Ints
@@ -113,6 +114,5 @@ class Reconstruction:
 
     def distances(self) -> Floats:
         """(N, N) metres between people's positions."""
-        position = self.places.position
-        distances: Floats = np.linalg.norm(position[:, None] - position[None], axis=-1)
+        distances: Floats = cdist(self.places.position, self.places.position)
         return distances

@@ -60,7 +60,8 @@ def encode_scene(reconstruction: Reconstruction) -> bytes:
 
 
 def read_scene(path: Path) -> Reconstruction:
-    """The reconstruction that `write_scene` stored. Unknown keys are ignored."""
+    """The reconstruction that `write_scene` stored, from its file or its folder. Unknown keys are ignored."""
+    path = path / "scene.json" if path.is_dir() else path
     scene = _decode(path)
     people, shape_size = scene.people, mannequin().shape_size
     if any(len(person.shape) != shape_size for person in people):

@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 
 from crowdmesh.arrays import Floats, Ints, Pixels, unit
+from crowdmesh.render.canvas import round_step, ticks
 from crowdmesh.render.crowd import EMPTY_SCENE, moved
 from crowdmesh.render.palette import person_colours
 from crowdmesh.render.raster import Orthographic
-from crowdmesh.render.sheet import round_step, ticks
 from crowdmesh.scene.reconstruction import Reconstruction
 from crowdmesh.scene.records import Bodies
 
@@ -23,7 +23,7 @@ _MOST_SHRINKING = 1.5
 
 
 @dataclass(frozen=True)
-class Survey:
+class WorldScene:
     """A reconstruction in the world frame."""
 
     bodies: Bodies
@@ -32,7 +32,7 @@ class Survey:
     """(N, P, 3)"""
     position: Floats
     """(N, 3)"""
-    doubt: Floats
+    error_bar: Floats
     """(N, 3): one standard deviation along the line of sight."""
     support: Ints
     eye: Floats
@@ -54,7 +54,7 @@ class Survey:
             colours=person_colours(len(bodies)),
             outline=bodies.outline(),
             position=to_world.apply(places.position),
-            doubt=unit(places.position) @ turn.T * places.distance_std[:, None],
+            error_bar=unit(places.position) @ turn.T * places.distance_std[:, None],
             support=places.support,
             eye=to_world.translation,
             gaze=turn[:, 2],
@@ -70,7 +70,7 @@ class Survey:
 
     def bar_ends(self) -> Floats:
         """(2 N, 3)"""
-        return np.concatenate([self.position - self.doubt, self.position + self.doubt])
+        return np.concatenate([self.position - self.error_bar, self.position + self.error_bar])
 
 
 @dataclass(frozen=True)
@@ -96,14 +96,14 @@ class Panel:
         return panel
 
     @classmethod
-    def above(cls, survey: Survey, size: tuple[int, int]) -> Self:
-        return cls.framing(survey.extent(), [survey.bar_ends(), survey.eye], ABOVE, size, ample=36)
+    def above(cls, world: WorldScene, size: tuple[int, int]) -> Self:
+        return cls.framing(world.extent(), [world.bar_ends(), world.eye], ABOVE, size, ample=36)
 
     @classmethod
-    def side(cls, survey: Survey, size: tuple[int, int]) -> Self:
+    def side(cls, world: WorldScene, size: tuple[int, int]) -> Self:
         """Spare room goes to the sky."""
-        panel = cls.framing(survey.extent(), [survey.eye], SIDE, size, ample=18)
-        lowest = panel.at(np.vstack([survey.extent(), survey.eye]))[:, 1].max()
+        panel = cls.framing(world.extent(), [world.eye], SIDE, size, ample=18)
+        lowest = panel.at(np.vstack([world.extent(), world.eye]))[:, 1].max()
         return cls(SIDE, replace(panel.view, cy=panel.view.cy + max(size[1] - _MARGIN_PX - lowest, 0)))
 
     @property

@@ -21,7 +21,7 @@ MUTED = (112, 121, 137)
 INK = (30, 37, 52)
 
 
-class Sheet:
+class Canvas:
     """A picture to draw on. Shapes are smooth when `scale` is above 1; lettering always is."""
 
     def __init__(self, image: Image.Image, scale: int = 1) -> None:
@@ -88,12 +88,12 @@ def badge_size(number: int, size: int) -> tuple[int, int]:
     return round(size * (0.68 + 0.32 * len(str(number)))), size
 
 
-def place_badges(sheet: Sheet, size: int, choices: Floats, colours: Pixels, keep_clear: Floats) -> None:
-    """Number people in order, each at the first of their `choices` (N, K, 2) that is on the sheet and still free.
+def place_badges(canvas: Canvas, size: int, choices: Floats, colours: Pixels, keep_clear: Floats) -> None:
+    """Number people in order, each at the first of their `choices` (N, K, 2) that is on the canvas and still free.
 
     No badge covers another, or any of the points `keep_clear` (M, 2).
     """
-    bounds = sheet.size
+    bounds = canvas.size
     taken = np.zeros(bounds, bool)
     taken[tuple(keep_clear.clip(0, np.subtract(bounds, 1)).astype(int).T)] = True
     for number, centres in enumerate(choices):
@@ -102,7 +102,7 @@ def place_badges(sheet: Sheet, size: int, choices: Floats, colours: Pixels, keep
             x0, y0, x1, y1 = np.concatenate([centre - half, centre + half]).astype(int)
             if min(x0, y0) >= 0 and x1 <= bounds[0] and y1 <= bounds[1] and not taken[x0:x1, y0:y1].any():
                 taken[x0:x1, y0:y1] = True
-                sheet.badge(centre, number, colours[number], size)
+                canvas.badge(centre, number, colours[number], size)
                 break
 
 
