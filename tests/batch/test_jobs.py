@@ -1,6 +1,8 @@
 import os
 import signal
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,7 +12,7 @@ from ray_cluster import cluster  # noqa: F401
 import crowdmesh
 from crowdmesh.batch import collection
 from crowdmesh.batch.jobs import run_jobs
-from crowdmesh.errors import InputError
+from crowdmesh.errors import CrowdmeshError, InputError
 
 
 @pytest.mark.parametrize("on_ray", [False, True])
@@ -24,6 +26,33 @@ def test_each_job_comes_back_with_its_result_or_its_error(request, on_ray):
     error = results.pop(3)
     assert (type(error), str(error)) == (InputError, "three: is odd")
     assert results == {number: number**2 for number in (0, 1, 2, 4, 5, 6)}
+
+
+def test_rays_reason_for_refusing_to_join_is_shown(monkeypatch):
+    def init(*_, **__):
+        raise RuntimeError("Version mismatch:\n the cluster has Ray 2.9")
+
+    monkeypatch.setitem(sys.modules, "ray", SimpleNamespace(is_initialized=bool, init=init))
+    with pytest.raises(InputError, match=r"Version mismatch: the cluster has Ray 2\.9"):
+        list(run_jobs(abs, [1], "auto"))
+
+
+def test_a_workers_own_trouble_is_shown(cluster):  # noqa: F811
+    class Unsendable(Exception):
+        def __init__(self, first, second):
+            super().__init__(f"{first} and {second}")
+
+    class Missing:
+        def __reduce__(self):
+            return __import__, ("a_package_that_workers_lack",)
+
+    def work(_):
+        raise Unsendable("this", "that")
+
+    ((_, error),) = run_jobs(work, [0], cluster)
+    assert "Unsendable: this and that" in str(error)
+    with pytest.raises(CrowdmeshError, match=r"a worker cannot run .*a_package_that_workers_lack"):
+        list(run_jobs(abs, [Missing()], cluster))
 
 
 def test_a_cluster_gives_the_same_results_though_a_worker_is_killed(command, cluster, monkeypatch):  # noqa: F811

@@ -93,6 +93,53 @@ def test_moving_the_photos_or_the_results_redoes_nothing(command, seen_photos):
     assert seen_photos == ["a.jpg"]
 
 
+def copied_away(old, new):
+    """As a move to another disk does it: the files are new ones."""
+    shutil.copytree(old, new, copy_function=shutil.copyfile)
+    shutil.rmtree(old)
+
+
+@pytest.mark.parametrize("move", [os.renames, copied_away])
+@pytest.mark.parametrize(
+    ("old", "new", "given", "folder"), [("in", "disk", "disk", "day"), ("in/day", "in/trip/day", "in", "trip/day")]
+)
+def test_a_moved_folder_is_counted_once(command, move, old, new, given, folder):
+    write_photo("in/day/a.jpg"), write_photo("in/day/copy.jpg"), write_photo("in/day/b.jpg", grey=9)
+    command(f"{QUICK},csv in").succeeded()
+    move(old, new)
+    command(f"{QUICK},csv {given}").succeeded()
+    assert table_of("out") == [(f"{folder}/{stem}", f"{stem}.jpg") for stem in ("a", "b", "copy")]
+    assert len(files_under("out")) == 7
+    write_photo(next(Path(given).rglob("b.jpg")), grey=50)
+    assert "2 already done, 1 reconstructed" in command(f"{QUICK},csv {given}").succeeded()
+    assert len(table_of("out")) == 3
+
+
+def test_a_renamed_photo_has_only_its_new_name_and_the_users_files_stay(command):
+    write_photo("in/a.jpg"), write_photo("in/b.jpg", grey=9)
+    command(f"{QUICK},csv in").succeeded()
+    Path("out/b/people.csv").write_text("my notes")
+    Path("in/a.jpg").rename("in/x.jpg"), Path("in/b.jpg").rename("in/y.jpg")
+    command(f"{QUICK},csv in").succeeded()
+    assert table_of("out") == [("x", "x.jpg"), ("y", "y.jpg")]
+    assert not Path("out/a").exists() and files_under("out/b") == {"people.csv": b"my notes"}
+
+
+def test_a_moved_keypoint_file_is_counted_once(command):
+    command(f"{QUICK},csv --keypoints", write_keypoints("k.json", ["a.jpg", "b.jpg"])).succeeded()
+    assert "2 already done" in command(f"{QUICK},csv --keypoints", Path("k.json").rename("new.json")).succeeded()
+    assert {folder for folder, _ in table_of("out")} == {"a", "b"}
+
+
+def test_pictures_and_videos_that_are_not_read_are_named(command, caplog):
+    write_photo("in/a.jpg")
+    for name in ("b.CR3", "c.nef", "d.jxl", "e.mov", "notes.txt"):
+        Path("in", name).write_text("content")
+    assert command(f"{QUICK} in").status == 0
+    assert all(words in caplog.text for words in ("b.CR3' and 1 more", "RAW", "d.jxl", "e.mov"))
+    assert "notes.txt" not in caplog.text
+
+
 @pytest.mark.parametrize("together", [True, False])
 def test_like_names_never_overwrite_each_other(command, seen_photos, together):
     photos = [write_photo(name) for name in ("x/a.jpg", "x/a.png", "y/a.jpg", "z/A.jpg", "x/a-2.jpg")]

@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
-from crowdmesh.batch.fingerprints import digest, settings_digest, source_digest
+from crowdmesh.batch.fingerprints import digest, settings_digest
 from crowdmesh.batch.jobs import run_jobs
 from crowdmesh.batch.source import Source
 from crowdmesh.batch.store import ResultStore
 from crowdmesh.errors import CrowdmeshError, InputError
 from crowdmesh.export.batch import write_batch
+from crowdmesh.pipeline.inputs import given_calibration
 from crowdmesh.pipeline.outputs import FILES
 from crowdmesh.pipeline.settings import Settings
 from crowdmesh.pipeline.stages import solve_scene
@@ -63,6 +64,7 @@ class Collection:
             )
         self._sources, self._settings, self._outputs = sources, settings, outputs
         self._settings_digest = digest(settings_digest(settings), work_settings)
+        settings = replace(settings, calibration=given_calibration(settings))
         self._work = partial(_do, partial(work, settings, outputs))
         self._store = ResultStore(out, sources)
 
@@ -76,7 +78,7 @@ class Collection:
             try:
                 if source.fault:
                     raise source.fault
-                fingerprint = digest(self._settings_digest, source_digest(source))
+                fingerprint = digest(self._settings_digest, source.fingerprint())
                 names = [FILES[output] for output in self._outputs]
                 if force or not self._store.is_finished(index, fingerprint, names):
                     jobs.append(_Job(index, source, fingerprint))
@@ -96,6 +98,7 @@ class Collection:
                 yield Outcome(job.source, self._store.folder(job.index), error=error)
             else:
                 yield Outcome(job.source, self._store.folder(job.index), result[0])
+        self._store.remove_superseded()
 
     def gather(self, always: bool) -> Iterator[Path | InputError]:
         """Write the tables and the index over all results in the output folder, from any run.

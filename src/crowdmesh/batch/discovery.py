@@ -1,6 +1,8 @@
 """Finding the photos of a collection, and their keypoints."""
 
+import logging
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -13,6 +15,16 @@ from crowdmesh.pipeline.inputs import missing_record, record_for
 from crowdmesh.pipeline.outputs import DEMO_PHOTO
 from crowdmesh.readers.keypoints import ImageRecord, RecordIndex, read_keypoints
 from crowdmesh.readers.names import portable
+
+_UNREAD_SUFFIXES = {
+    f".{suffix}": kind
+    for kind, suffixes in {
+        "RAW": "3fr arw cr2 cr3 crw dcr dng erf gpr iiq kdc mos mrw nef nrw orf pef raf raw rw2 rwl sr2 srf srw x3f",
+        "video": "3gp avi m2ts m4v mkv mov mp4 mpeg mpg mts webm wmv",
+        "picture": "exr hdr insp j2k jp2 jxl jxr mpo pbm pgm pnm ppm psd tga xcf",
+    }.items()
+    for suffix in suffixes.split()
+}
 
 
 def find_sources(paths: Sequence[Path], keypoints: Path | None) -> list[Source]:
@@ -64,7 +76,7 @@ def _photos_at(path: Path) -> Iterator[Source]:
         )
         return
     unreadable: list[OSError] = []
-    found, visited = [], set()
+    found, visited, skipped = [], set(), defaultdict(list)
     for folder, folders, names in os.walk(path, onerror=unreadable.append, followlinks=True):
         if (real := os.path.realpath(folder)) in visited:
             folders.clear()
@@ -73,5 +85,13 @@ def _photos_at(path: Path) -> Iterator[Source]:
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         files = [Path(folder, name) for name in sorted(names) if not name.startswith(".")]
         found += [source(file) for file in files if file.suffix.lower() in PHOTO_SUFFIXES and not is_output(file)]
+        for file in files:
+            if kind := _UNREAD_SUFFIXES.get(file.suffix.lower()):
+                skipped[kind].append(file)
+    for kind, files in skipped.items():
+        which = repr(str(files[0])) + f" and {len(files) - 1} more" * (len(files) > 1)
+        logging.getLogger("crowdmesh").warning(
+            "skipped %s: such %s files are not read; export them as JPEG", which, kind
+        )
     found += [source(Path(error.filename), str(error.strerror).lower()) for error in unreadable]
     yield from found or [source(path, "holds no photos")]

@@ -6,12 +6,12 @@ from dataclasses import fields
 from importlib.metadata import version
 from pathlib import Path
 
-from crowdmesh.batch.source import Source
 from crowdmesh.errors import InputError
 from crowdmesh.pipeline.settings import Settings
+from crowdmesh.scene.records import Observations
 
 _MOST_HASHED_BYTES = 2**28
-_FILE_SETTINGS = ("camera", "depth", "ground_mask", "weights", "body")
+_FILE_SETTINGS = ("camera", "calibration", "depth", "ground_mask", "weights", "body")
 _MODEL_SETTINGS = ("depth_model", "ground_model", "detector", "pose")
 _SHIPPED = ("relation/weights.safetensors", "body/mannequin.npz")
 
@@ -52,27 +52,6 @@ def settings_digest(settings: Settings) -> str:
     return digest(version("crowdmesh"), values, *(content_digest(package / name) for name in _SHIPPED))
 
 
-def source_digest(source: Source) -> str:
-    parts: list[object] = [source.name.name, source.photo and content_digest(source.photo)]
-    if record := source.record:
-        parts += [record.image_id, record.size, record.segmentations]
-        parts += [array.tobytes() for array in vars(record.observations).values()]
-    return digest(*parts)
-
-
-def identities(source: Source, out: Path) -> tuple[str, ...]:
-    """Either one recognises the source in a later run: where it lies as seen from `out`, and the file itself."""
-    file = source.photo or (source.record.source if source.record else None)
-    if file is None:
-        return (digest(source.name.as_posix()),)
-    entry = None if source.photo or not source.record else (source.record.image_id, source.record.name)
-    where = Path(os.path.realpath(file.parent), file.name)
-    try:
-        place = digest(os.path.relpath(where, os.path.realpath(out)), entry)
-    except ValueError:  # They are on different drives.
-        place = digest(str(where), entry)
-    try:
-        status = file.lstat()
-    except OSError:
-        return (place,)
-    return place, digest(source.name.as_posix(), status.st_ino, status.st_size, status.st_mtime_ns, entry)
+def people_digest(seen: Observations) -> str:
+    """Without the ids, which may count through a whole file."""
+    return digest(*(array.tobytes() for name, array in vars(seen).items() if name != "ids"))

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import pickle
 import socket
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -43,7 +44,17 @@ def _attempt(work: Callable[[Job], Result], job: Job) -> Result | Exception:
 def _attempt_in(folder: Path, work: Callable[[Job], Result], job: Job) -> tuple[Result | Exception]:
     with suppress(OSError):  # Only relative paths need the folder, and they then fail by name.
         os.chdir(folder)
-    return (_attempt(work, job),)
+    outcome = _attempt(work, job)
+    if isinstance(outcome, Exception):
+        try:
+            pickle.loads(pickle.dumps(outcome))
+        except Exception:  # Ray would report its failure to send the error, and not the error.
+            outcome = RuntimeError(_described(outcome))
+    return (outcome,)
+
+
+def _described(error: BaseException) -> str:
+    return f"{type(error).__name__}: {' '.join(str(error).split())}"
 
 
 def _check_reachable(address: str) -> None:
@@ -51,7 +62,7 @@ def _check_reachable(address: str) -> None:
     if address != "auto":
         parts = urlsplit(address if "://" in address else f"//{address}")
         if not (parts.hostname and parts.port):
-            raise ValueError(address)
+            raise ValueError("that is not HOST:PORT")
         socket.create_connection((parts.hostname, parts.port), _CONNECT_SECONDS).close()
 
 
@@ -62,17 +73,20 @@ def _on_ray(
     try:
         import ray
     except ImportError as error:
-        raise CrowdmeshError("a cluster needs the ray extra: in the checkout, pip install '.[ray]'") from error
+        cause = "in the checkout, pip install '.[ray]'" if error.name == "ray" else _described(error)
+        raise CrowdmeshError(f"a cluster needs the ray extra: {cause}") from error
 
     ours = not ray.is_initialized()
     if ours:
         try:
             _check_reachable(address)
+        except (OSError, ValueError) as error:
+            advice = "give the HOST:PORT of a running one, or auto"
+            raise InputError(address, f"no Ray cluster answers there ({error}); {advice}") from error
+        try:
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-        except (OSError, ValueError, RuntimeError) as error:
-            raise InputError(
-                address, "no Ray cluster answers there; give the HOST:PORT of a running one, or auto"
-            ) from error
+        except Exception as error:
+            raise InputError(address, f"cannot join a Ray cluster: {_described(error)}") from error
     running: dict[Any, Job] = {}
     try:
         remote: Any = ray.remote(max_retries=_RETRIES)(_attempt_in)
@@ -84,11 +98,14 @@ def _on_ray(
             (finished,), _ = ray.wait(list(running))
             try:
                 (outcome,) = ray.get(finished)
+            except ray.exceptions.RayTaskError as error:  # A job's own errors come back as values.
+                raise CrowdmeshError(f"a worker cannot run crowdmesh: {_described(error.cause)}") from error
             except ray.exceptions.RayError as error:
                 outcome = error
             yield running.pop(finished), outcome
     finally:
-        for unfinished in running:
-            ray.cancel(unfinished)
+        with suppress(Exception):  # With the cluster gone this fails too, and would hide why.
+            for unfinished in running:
+                ray.cancel(unfinished)
         if ours:
             ray.shutdown()

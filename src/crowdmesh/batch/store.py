@@ -14,7 +14,8 @@ from pathlib import Path, PurePosixPath
 import msgspec
 from filelock import FileLock
 
-from crowdmesh.batch.fingerprints import digest, identities
+from crowdmesh.batch.fingerprints import digest
+from crowdmesh.batch.origins import Origin
 from crowdmesh.batch.source import Source
 from crowdmesh.errors import CrowdmeshError, InputError
 from crowdmesh.export.pages import SIGNATURE
@@ -33,12 +34,16 @@ class Manifest(msgspec.Struct, frozen=True):
 
     folder: str
     identities: tuple[str, ...]
+    """The first is its source's `Origin.place`."""
     fingerprint: str
     """Of the input and the settings."""
     files: dict[str, str]
     """The digest of each."""
     replaced: dict[str, str]
     """The same for the files that these took over from."""
+    content: str = ""
+    origin: str = ""
+    """These two are `Origin.content` and `Origin.encrypted`."""
 
 
 class ResultStore:
@@ -50,15 +55,17 @@ class ResultStore:
             raise CrowdmeshError(f"{out}: cannot write there: {cause}")
         self.out = out
         self._taken: set[str] = set()
-        self._identities = [identities(source, out) for source in sources]
+        self._origins = [Origin.of(source, out) for source in sources]
         self._names = [source.name for source in sources]
-        earlier = {identity: manifest.folder for manifest in self._manifests() for identity in manifest.identities}
-        folders: dict[int, str] = {}
-        for rank in (0, 1):
-            for index, own in enumerate(self._identities):
-                folder = earlier.get(own[rank]) if rank < len(own) else None
-                if index not in folders and folder and _key(folder) not in self._taken:
-                    folders[index] = self._take(folder)
+        manifests = self._manifests()
+        earlier = {manifest.identities[0]: manifest.folder for manifest in manifests}
+        folders = {i: self._take(earlier[own.place]) for i, own in enumerate(self._origins) if own.place in earlier}
+        moved = {(manifest.content, _key(stem)): manifest for manifest, stem in self._orphans(manifests)}
+        for index, own in enumerate(self._origins):
+            if index not in folders and (manifest := moved.pop((own.content, _key(own.stem)), None)):
+                folders[index] = self._take(manifest.folder)
+                with self._locked():
+                    self._write_manifest(index, manifest)
         self._folders = [folders.get(index) or self._free(index) for index in range(len(sources))]
 
     def folder(self, index: int) -> Path:
@@ -102,12 +109,24 @@ class ResultStore:
                 for name, content in files.items():
                     with replacing(staging / name) as partial:
                         partial.write_bytes(content)
-                with replacing(_manifest_path(self.out, self._folders[index])) as partial:
-                    new = Manifest(self._folders[index], self._identities[index], fingerprint, digests, old)
-                    partial.write_bytes(_encode(new))
+                self._write_manifest(index, Manifest(self._folders[index], (), fingerprint, digests, old))
                 _move_in(staging, folder, [name for name in old if name not in kept])
             finally:
                 shutil.rmtree(staging, ignore_errors=True)
+
+    def remove_superseded(self) -> None:
+        """Remove the old results of renamed sources that now have new ones. Edited files stay, as the user's own."""
+        manifests = self._manifests()
+        current = {manifest.content for manifest in manifests if _key(manifest.folder) in self._taken}
+        for manifest, _ in self._orphans(manifests):
+            if manifest.content in current:
+                with self._locked():
+                    folder = self.out / manifest.folder
+                    for name in sorted(self._our_files(folder, manifest, (), force=True), key=lambda n: n != _SCENE):
+                        (folder / name).unlink()
+                    _manifest_path(self.out, manifest.folder).unlink(missing_ok=True)
+                    with suppress(OSError):
+                        os.removedirs(folder)
 
     @contextmanager
     def rewriting(self, name: str) -> Iterator[None]:
@@ -135,7 +154,23 @@ class ResultStore:
         return [manifest for manifest in manifests if manifest]
 
     def _owns(self, index: int, manifest: Manifest) -> bool:
-        return not set(manifest.identities).isdisjoint(self._identities[index])
+        return manifest.identities[0] == self._origins[index].place
+
+    def _orphans(self, manifests: Sequence[Manifest]) -> Iterator[tuple[Manifest, str]]:
+        """The results whose sources are gone, but had the content of one of ours; and the stems of those sources."""
+        by_content = {origin.content: origin for origin in self._origins if origin.key}
+        for manifest in manifests:
+            if (origin := by_content.get(manifest.content)) and _key(manifest.folder) not in self._taken:
+                stem = origin.former_stem(manifest.origin, manifest.identities[0], self.out)
+                if stem is not None:
+                    yield manifest, stem
+
+    def _write_manifest(self, index: int, manifest: Manifest) -> None:
+        origin = self._origins[index]
+        own = {"identities": [origin.place], "content": origin.content, "origin": origin.encrypted()}
+        with replacing(_manifest_path(self.out, manifest.folder)) as partial:
+            # Unlike msgspec, json takes names that are not UTF-8.
+            partial.write_bytes(json.dumps(msgspec.structs.asdict(manifest) | own).encode())
 
     def _take(self, folder: str) -> str:
         self._taken.add(_key(folder))
@@ -216,15 +251,11 @@ def _read_manifest(out: Path, folder: str) -> Manifest | None:
     return _decode(out, _manifest_path(out, folder))
 
 
-def _encode(manifest: Manifest) -> bytes:
-    return json.dumps(msgspec.structs.asdict(manifest)).encode()  # Unlike msgspec, it takes names that are not UTF-8.
-
-
 def _decode(out: Path, path: Path) -> Manifest | None:
     """None if there is none, or if its folder is gone."""
     try:
         manifest = msgspec.convert(json.loads(path.read_bytes()), Manifest)
         inside = not (folder := PurePosixPath(manifest.folder)).is_absolute() and ".." not in folder.parts
-        return manifest if inside and (out / folder).is_dir() else None
+        return manifest if inside and manifest.identities and (out / folder).is_dir() else None
     except (OSError, ValueError, msgspec.ValidationError):
         return None
