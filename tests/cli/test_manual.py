@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 import typer
 from command_line import true_bodies, write_camera, write_keypoints, write_photo
+from placement.staging import foreign, scattered, stage
 from support import ROOT
 
 from crowdmesh.cli.app import app
 
-COMMANDS, API = ((ROOT / "docs" / page).read_text("utf-8") for page in ("commands.md", "api.md"))
+COMMANDS, API, PLACEMENT = ((ROOT / f"docs/{page}.md").read_text("utf-8") for page in ("commands", "api", "placement"))
+RELEASED = Path(__file__).with_name("released_manual.txt").read_text("utf-8")
 
 
 def examples(page, language):
@@ -27,8 +29,15 @@ def users_files(command, seen_photos, monkeypatch):
     Path("truth.json").write_text(json.dumps({"frames": [frame]}))
 
 
-def test_the_commands_in_the_manual_run(command, users_files):
-    lines = "".join(examples(COMMANDS, "sh")).splitlines()
+@pytest.fixture
+def users_arrays():
+    scene = stage(*scattered(4))
+    return vars(scene) | {"foreign_bodies": foreign(scene.bodies), "frames": [scene.observations] * 2}
+
+
+@pytest.mark.parametrize("manual", [COMMANDS, RELEASED], ids=["current", "released"])
+def test_the_commands_in_the_manual_run(command, users_files, manual):
+    lines = "".join(examples(manual, "sh")).splitlines()
     assert len(lines) > 10
     for line in lines:
         assert command(line.removeprefix("crowdmesh ").removesuffix("--ray auto")).succeeded(), line
@@ -39,8 +48,11 @@ def test_the_python_in_the_readme_runs(users_files):
     assert Path("out/scene.json").exists()
 
 
-def test_the_python_in_the_manual_runs(users_files, capfd):
-    exec("".join(examples(API, "python")), {})
+@pytest.mark.parametrize("manual", [API + PLACEMENT, RELEASED], ids=["current", "released"])
+def test_the_python_in_the_manual_runs(users_files, users_arrays, capfd, manual):
+    for example in examples(manual, "python"):
+        exec(example, users_arrays)
+    assert len(users_arrays["placed"].bodies) == 4 and users_arrays["placed"].ground
     assert "missing.jpg: no such file or directory" in capfd.readouterr().out
     assert Path("meshes/scene.obj").exists() and Path("placed.npz").exists()
 
