@@ -12,7 +12,11 @@ def load_pretrained(model_class: str, name: str | Path, device: str) -> tuple[An
 
     Only safetensors are read and none of the model's own code runs. A model that is already here opens no connection.
     """
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    from crowdmesh.perception.download import disable_telemetry
+
+    disable_telemetry()
+    # For a model without safetensors, transformers would ask a remote service to open a pull request that adds them.
+    os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
     try:
         import torch
         import transformers
