@@ -1,17 +1,24 @@
 """The real detector, which the first run downloads, and a tiny random one of `transformers`."""
 
+import hashlib
 import socket
 
 import numpy as np
+import onnx
 import pytest
 from render_scenes import CAMERA, GROUND, standing
+from safetensors.numpy import load_file
 from support import SHARED_DATA, needs_data
 
 from crowdmesh.errors import InputError
 from crowdmesh.geometry.boxes import box_iou
 from crowdmesh.perception import store
 from crowdmesh.perception.detect import find_people, load_detector
-from crowdmesh.perception.detect.graph import quantized
+from crowdmesh.perception.detect.build import PIXELS, RANGES, build_detr
+from crowdmesh.perception.detect.detr import Detr, model_file
+from crowdmesh.perception.detect.resnet import ByteLayers, FloatLayers, features
+from crowdmesh.perception.graph import Graph, quantized
+from crowdmesh.perception.runtime import CPU, open_session
 from crowdmesh.photo import open_photo
 from crowdmesh.simulation.pictures import paint_crowd
 
@@ -31,15 +38,31 @@ def test_painted_people_are_found_once_with_true_tops_and_bottoms(picture):
 
 
 def test_bytes_agree_with_floats(picture):
-    from safetensors.numpy import load_file
-
-    from crowdmesh.perception.detect.build import build_detr
-    from crowdmesh.perception.detect.detr import Detr
-    from crowdmesh.perception.runtime import open_session
-
     exact = Detr(open_session(build_detr(load_file(store.fetch("detr-resnet-50")), in_bytes=False)))
     (boxes, scores), (byte_boxes, byte_scores) = exact(picture.pixels), load_detector(None, "cpu")(picture.pixels)
-    assert box_iou(boxes[scores > 0.9, None], byte_boxes[byte_scores > 0.9]).max(axis=1).mean() > 0.9
+    people = np.maximum(scores, byte_scores) > 0.5
+    assert byte_scores[people] == pytest.approx(scores[people], abs=0.05)
+    assert box_iou(boxes[people], byte_boxes[people]).min() > 0.9
+
+
+def test_every_machine_builds_the_same_model():
+    """When the build or its ranges change on purpose, raise `_GRAPH_VERSION` along with this sum."""
+    constants = onnx.load(model_file(CPU)).graph.initializer
+    digest = hashlib.sha256(b"".join(constant.raw_data for constant in constants)).hexdigest()
+    assert digest == "b2be62cc87637f174c5d624f9093436261eb866787cc99a94410b644f5449d00"
+
+
+def test_the_byte_kernels_cannot_saturate_and_the_activations_stay_near_the_floats(picture):
+    weights, pixels = load_file(store.fetch("detr-resnet-50")), np.ascontiguousarray(picture.pixels[None, ::2, ::2])
+
+    def backbone(layers):
+        return layers.graph.serialized(PIXELS, {"map": features(layers, weights, "pixels")})
+
+    models = backbone(FloatLayers(Graph())), backbone(ByteLayers(Graph(), load_file(RANGES)))
+    constants = map(onnx.numpy_helper.to_array, onnx.load_from_string(models[1]).graph.initializer)
+    assert 2 * 255 * max(int(abs(array).max()) for array in constants if array.dtype == np.int8) < 2**15
+    exact, rounded = (open_session(model).run(None, {"pixels": pixels})[0] for model in models)
+    assert np.corrcoef(exact.ravel(), rounded.ravel())[0, 1] > 0.98
 
 
 def test_two_products_of_a_weight_and_a_byte_fit_16_bits():

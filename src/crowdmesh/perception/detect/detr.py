@@ -10,8 +10,8 @@ from crowdmesh.perception import store
 from crowdmesh.perception.detect.views import SOFTMAX_THRESHOLDS
 from crowdmesh.perception.runtime import CPU
 
-_GRAPH_VERSION = 1
-"""Raise it when `build_detr` changes, so that caches are rebuilt."""
+_GRAPH_VERSION = 2
+"""Raise it when `build_detr` or its ranges change, so that caches are rebuilt."""
 _STRIDE = 32
 _PERSON = 1
 

@@ -1,13 +1,19 @@
-"""DETR's ResNet-50 as ONNX operators, in floats or in bytes, with batch norm folded into the convolutions."""
+"""DETR's ResNet-50 as ONNX operators, in floats or in bytes, with batch norm folded into the convolutions.
 
+A change in the last bit of one step redraws the rounding noise of every later layer. So the constants come only from
+arithmetic that is the same on every CPU: single IEEE operations, and sums of integers.
+"""
+
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from onnx import TensorProto
 
-from crowdmesh.arrays import Floats
-from crowdmesh.perception.detect.graph import Graph, Operand, quantized
+from crowdmesh.arrays import Floats, Ints
+from crowdmesh.perception.graph import Graph, Operand, quantized
 
 Weights = Mapping[str, Floats]
 
@@ -16,23 +22,15 @@ _BLOCKS = (3, 4, 6, 3)
 _MEAN = np.array([0.485, 0.456, 0.406]) * 255
 _STD = np.array([0.229, 0.224, 0.225]) * 255
 _POOL = {"kernel_shape": [3, 3], "strides": [2, 2], "pads": [1] * 4}
-
-
-@dataclass(frozen=True)
-class Activity:
-    """What a tensor holds on typical pictures, by channel."""
-
-    low: Floats
-    high: Floats
-    mean: Floats
+_FIXED_POINT = 2**12
 
 
 @dataclass(frozen=True)
 class Tensor:
-    """A result in the graph. In bytes, it stands for (byte − zero) × step."""
+    """A result in the graph. In bytes, it stands for (byte − zero) × step × its channel's scale."""
 
     result: str
-    layer: str = ""
+    layer: str
     step: float = 1
     zero: int = 0
 
@@ -47,19 +45,22 @@ class FloatLayers:
     results: dict[str, str] = field(default_factory=dict)
     """Each layer's result, for calibration."""
 
-    def enter(self, layer: str, result: str) -> Tensor:
-        self.results[layer] = result
-        return Tensor(result, layer)
+    def enter(self, layer: str, planes: str) -> Tensor:
+        return self._result(layer, self.graph("Cast", planes, to=TensorProto.FLOAT))
 
-    def convolve(self, layer: str, x: Tensor, weight: Floats, bias: Floats, stride: int, relu: bool) -> Tensor:
-        result = self.graph("Conv", x.result, weight, bias, **_geometry(weight, stride))
-        return self.enter(layer, self.graph("Relu", result) if relu else result)
+    def convolve(self, layer: str, x: Tensor, weight: Floats, bias: Floats, relu: bool, **geometry: Any) -> Tensor:
+        result = self.graph("Conv", x.result, weight, bias, **geometry)
+        return self._result(layer, self.graph("Relu", result) if relu else result)
 
     def add_relu(self, layer: str, a: Tensor, b: Tensor) -> Tensor:
-        return self.enter(layer, self.graph("Relu", self.graph("Add", a.result, b.result)))
+        return self._result(layer, self.graph("Relu", self.graph("Add", a.result, b.result)))
 
     def leave(self, x: Tensor) -> str:
         return x.result
+
+    def _result(self, layer: str, result: str) -> Tensor:
+        self.results[layer] = result
+        return Tensor(result, layer)
 
 
 @dataclass(frozen=True)
@@ -67,18 +68,27 @@ class ByteLayers:
     """ReLU costs nothing here: a range that starts at zero clips the same way."""
 
     graph: Graph
-    activity: Mapping[str, Activity]
+    ranges: Mapping[str, Floats]
+    """`<layer>.range`, the least and most of value / scale; `<layer>.mean` and `<layer>.scale`, by channel.
 
-    def enter(self, layer: str, result: str) -> Tensor:
-        return self._result(layer, "QuantizeLinear", [result])
+    Only a layer that nothing but convolutions read can have scales.
+    """
 
-    def convolve(self, layer: str, x: Tensor, weight: Floats, bias: Floats, stride: int, relu: bool) -> Tensor:
+    def enter(self, layer: str, planes: str) -> Tensor:
+        return Tensor(planes, layer)
+
+    def convolve(self, layer: str, x: Tensor, weight: Floats, bias: Floats, relu: bool, **geometry: Any) -> Tensor:
+        scale_in, scale_out = self._scale(x.layer), self._scale(layer)
+        weight = weight * (scale_in / scale_out[:, None])[..., None, None]
         integers, steps = quantized(weight)
-        rounding = weight - integers * steps[:, None, None, None]
-        bias = bias + rounding.sum(axis=(2, 3)) @ self.activity[x.layer].mean
-        integer_bias = np.rint(bias / (steps * x.step)).clip(-(2**30), 2**30).astype(np.int32)
+        errors = _fixed(weight / steps[:, None, None, None] - integers)
+        carries = _carries(errors)
+        integers, errors = (integers + carries).astype(np.int8), errors - carries * _FIXED_POINT
+        mean_error = errors.sum(axis=(2, 3)) @ _fixed(self._measured(x.layer, "mean") / scale_in / x.step)
+        bias = bias / scale_out / (steps * x.step) + mean_error / _FIXED_POINT**2
+        integer_bias = np.rint(bias).clip(-(2**30), 2**30).astype(np.int32)
         operands: list[Operand] = [*x.operands, integers, steps, np.zeros(len(steps), np.int8)]
-        return self._result(layer, "QLinearConv", operands, integer_bias, **_geometry(weight, stride))
+        return self._result(layer, "QLinearConv", operands, integer_bias, **geometry)
 
     def add_relu(self, layer: str, a: Tensor, b: Tensor) -> Tensor:
         return self._result(layer, "QLinearAdd", [*a.operands, *b.operands], domain="com.microsoft")
@@ -86,24 +96,34 @@ class ByteLayers:
     def leave(self, x: Tensor) -> str:
         return self.graph("DequantizeLinear", *x.operands)
 
+    def _measured(self, layer: str, quantity: str) -> Floats:
+        return self.ranges[f"{layer}.{quantity}"].astype(float)
+
+    def _scale(self, layer: str) -> Floats:
+        return self._measured(layer, "scale") if f"{layer}.scale" in self.ranges else np.ones(1)
+
     def _result(self, layer: str, operator: str, operands: list[Operand], *bias: Operand, **attributes: Any) -> Tensor:
-        low, high = min(self.activity[layer].low.min(), 0), self.activity[layer].high.max()
-        step = float(high - low) / 255
+        low, high = self._measured(layer, "range").tolist()
+        step = (high - low) / 255
         zero = round(-low / step)
         result = self.graph(operator, *operands, np.float32(step), np.uint8(zero), *bias, **attributes)
         return Tensor(result, layer, step, zero)
 
 
 def features(layers: FloatLayers | ByteLayers, weights: Weights, pixels: str) -> str:
-    """The map (1, 256, H / 32, W / 32) that the transformer reads, from RGB bytes (1, H, W, 3)."""
+    """The map (1, 2048, H / 32, W / 32) from RGB bytes (1, H, W, 3)."""
     graph = layers.graph
 
     def convolve(x: Tensor, layer: str, norm: str, stride: int = 1, relu: bool = True) -> Tensor:
-        return layers.convolve(layer, x, *_folded(weights, layer, norm), stride, relu)
+        weight, bias = _folded(weights, layer, norm)
+        return layers.convolve(layer, x, weight, bias, relu, strides=[stride] * 2, pads=[weight.shape[-1] // 2] * 4)
 
-    planes = graph("Cast", graph("Transpose", pixels, perm=[0, 3, 1, 2]), to=1)
-    normal = graph("Mul", graph("Sub", planes, _MEAN[:, None, None]), 1 / _STD[:, None, None])
-    x = convolve(layers.enter("input", normal), "conv1", "bn1", stride=2)
+    # The first convolution takes over the normalisation of the pixels, so its padding is the mean colour.
+    weight, bias = _folded(weights, "conv1", "bn1")
+    weight = weight / _STD[:, None, None]
+    bias = bias - [math.fsum(kernel.flat) for kernel in weight * _MEAN[:, None, None]]
+    planes = graph("Transpose", _padded(graph, pixels, weight.shape[-1] // 2), perm=[0, 3, 1, 2])
+    x = layers.convolve("conv1", layers.enter("input", planes), weight, bias, relu=True, strides=[2, 2])
     x = replace(x, result=graph("MaxPool", x.result, **_POOL))
     for stage, count in enumerate(_BLOCKS, 1):
         for index in range(count):
@@ -114,13 +134,31 @@ def features(layers: FloatLayers | ByteLayers, weights: Weights, pixels: str) ->
             if index == 0:
                 x = convolve(x, f"{block}.downsample.0", f"{block}.downsample.1", stride, relu=False)
             x = layers.add_relu(block, x, y)
-    return graph(
-        "Conv", layers.leave(x), weights["model.input_projection.weight"], weights["model.input_projection.bias"]
-    )
+    return layers.leave(x)
 
 
-def _geometry(weight: Floats, stride: int) -> dict[str, list[int]]:
-    return {"strides": [stride] * 2, "pads": [weight.shape[-1] // 2] * 4}
+def _padded(graph: Graph, pixels: str, width: int) -> str:
+    for axis in (1, 2):
+        shape = graph("Where", np.arange(4) == axis, np.array(width), graph("Shape", pixels))
+        border = graph("Expand", np.rint(_MEAN).astype(np.uint8), shape)
+        pixels = graph("Concat", border, pixels, border, axis=axis)
+    return pixels
+
+
+def _fixed(values: Floats) -> Ints:
+    return np.rint(values * _FIXED_POINT).astype(np.int64)
+
+
+def _carries(errors: Ints) -> Ints:
+    """The weights to round the other way (±1), so that each kernel's errors cancel.
+
+    Neighbouring pixels are alike, so their sum matters most (SQuant, Guo et al. 2022).
+    """
+    rows = errors.reshape(*errors.shape[:2], -1)
+    excess = np.rint(rows.sum(axis=-1, keepdims=True) / _FIXED_POINT).astype(np.int64)
+    ranks = (-np.sign(excess) * rows).argsort(kind="stable").argsort(kind="stable")
+    carries: Ints = np.sign(excess) * (ranks < abs(excess))
+    return carries.reshape(errors.shape)
 
 
 def _folded(weights: Weights, convolution: str, norm: str) -> tuple[Floats, Floats]:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdmesh.perception.detect.graph import Graph, quantized
 from crowdmesh.perception.detect.resnet import Weights
+from crowdmesh.perception.graph import Graph, linear, softmax_mean
 
 _WIDTH = 256
 _HEADS = 8
@@ -19,9 +19,10 @@ class Transformer:
     in_bytes: bool
 
     def __call__(self, features: str, places: str) -> tuple[str, str]:
-        """Class probabilities (100, 92) and boxes (100, 4) from a map (1, 256, h, w) and its codes (h × w, 256)."""
+        """Class probabilities (100, 92) and boxes (100, 4) from a map (1, C, h, w) and its codes (h × w, 256)."""
         graph = self.graph
-        memory = graph("Transpose", graph("Reshape", features, np.array([_WIDTH, -1])))
+        cells = graph("Flatten", graph("Transpose", features, perm=[0, 2, 3, 1]), axis=3)
+        memory = self._linear("model.input_projection", cells)
         for layer in (f"model.encoder.layers.{index}" for index in range(_LAYERS)):
             placed = graph("Add", memory, places)
             memory = self._feed(layer, self._attend(f"{layer}.self_attn", memory, placed, placed, memory))
@@ -48,23 +49,19 @@ class Transformer:
             return graph("Transpose", split, perm=order)
 
         queries = heads("q_proj", queries, [1, 0, 2], (_WIDTH / _HEADS) ** -0.5)
-        shares = graph("Softmax", graph("MatMul", queries, heads("k_proj", keys, [1, 2, 0])))
-        mixed = graph("Transpose", graph("MatMul", shares, heads("v_proj", values, [1, 0, 2])), perm=[1, 0, 2])
+        logits = graph("MatMul", queries, heads("k_proj", keys, [1, 2, 0]))
+        mixed = graph("Transpose", softmax_mean(graph, logits, heads("v_proj", values, [1, 0, 2])), perm=[1, 0, 2])
         update = self._linear(f"{layer}.out_proj", graph("Reshape", mixed, np.array([0, -1])))
         return self._norm(f"{layer}_layer_norm", graph("Add", x, update))
 
     def _feed(self, layer: str, x: str) -> str:
-        linear = self._byte_linear if self.in_bytes else self._linear
-        update = linear(f"{layer}.fc2", self.graph("Relu", linear(f"{layer}.fc1", x)))
+        hidden = self.graph("Relu", self._linear(f"{layer}.fc1", x, in_bytes=self.in_bytes))
+        update = self._linear(f"{layer}.fc2", hidden, in_bytes=self.in_bytes)
         return self._norm(f"{layer}.final_layer_norm", self.graph("Add", x, update))
 
-    def _linear(self, layer: str, x: str, gain: float = 1) -> str:
-        return self.graph("Gemm", x, self.weights[f"{layer}.weight"].T * gain, self.weights[f"{layer}.bias"] * gain)
-
-    def _byte_linear(self, layer: str, x: str) -> str:
-        integers, steps = quantized(self.weights[f"{layer}.weight"])
-        operands = (x, integers.T, steps, np.zeros(len(steps), np.int8), self.weights[f"{layer}.bias"])
-        return self.graph("DynamicQuantizeMatMul", *operands, domain="com.microsoft")
+    def _linear(self, layer: str, x: str, gain: float = 1, in_bytes: bool = False) -> str:
+        weight, bias = (self.weights[f"{layer}.{part}"] * gain for part in ("weight", "bias"))
+        return linear(self.graph, x, weight.squeeze().T, bias, in_bytes)
 
     def _norm(self, layer: str, x: str) -> str:
         return self.graph("LayerNormalization", x, self.weights[f"{layer}.weight"], self.weights[f"{layer}.bias"])

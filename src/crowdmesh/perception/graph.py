@@ -54,3 +54,25 @@ def quantized(weight: Floats) -> tuple[NDArray[np.int8], Floats]:
     rows = weight.reshape(len(weight), -1)
     step = np.maximum(abs(rows).max(axis=1), 1e-6 * abs(rows).max()) / _WEIGHT_LEVELS
     return np.rint(rows / step[:, None]).astype(np.int8).reshape(weight.shape), step
+
+
+def linear(graph: Graph, x: str, weight: Floats, bias: Floats, in_bytes: bool) -> str:
+    """x @ weight + bias. In bytes, the range of x is taken anew on each run."""
+    if not in_bytes:
+        return graph("Gemm", x, weight, bias)
+    integers, steps = quantized(weight.T)
+    return graph(
+        "DynamicQuantizeMatMul", x, integers.T, steps, np.zeros(len(steps), np.int8), bias, domain="com.microsoft"
+    )
+
+
+def softmax_mean(graph: Graph, logits: str, values: str) -> str:
+    """softmax(logits) @ values, for (heads, queries, keys) and (heads, keys, channels).
+
+    Softmax sums in an order that follows the CPU's vector width, and later rounding to bytes magnifies the last
+    bit. A matrix product sums in one order, so a column of ones beside the values gives the denominator.
+    """
+    shares = graph("Exp", graph("Sub", logits, graph("ReduceMax", logits, axes=[-1])))
+    sums = graph("MatMul", shares, graph("Pad", values, np.array([0, 0, 0, 0, 0, 1]), np.float32(1)))
+    last = np.array([-1])
+    return graph("Div", graph("Slice", sums, np.array([0]), last, last), graph("Gather", sums, last, axis=-1))
