@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from support import SHARED_DATA, needs_data
@@ -11,10 +9,11 @@ from crowdmesh.body.skeleton import JOINTS
 from crowdmesh.errors import InputError
 from crowdmesh.geometry.planes import Ground, up_from_tilt
 from crowdmesh.readers.bvh import read_bvh
+from crowdmesh.scene.records import RESTS
 from crowdmesh.simulation.crowds import LARGEST_CROWD, arrange_people, random_crowds
-from crowdmesh.simulation.imitation import Answers, Circumstances, Imitator
+from crowdmesh.simulation.evidence import observe_with_evidence
 from crowdmesh.simulation.mocap import mocap_poses
-from crowdmesh.simulation.observing import crowd_mates, sight
+from crowdmesh.simulation.observing import crowd_mates, occlude
 from crowdmesh.simulation.poses import ACTIVITIES
 from crowdmesh.simulation.repertoire import Repertoire
 
@@ -111,22 +110,20 @@ def test_crowd_mates_stay_within_their_crowd():
     ]
 
 
-def test_the_imitator_learns_a_systematic_error(repertoire):
+def test_simulated_evidence_tells_of_the_truth_and_knows_its_uncertainty(repertoire):
     rng = np.random.default_rng(2)
-    painted, unseen = (random_crowds(count, repertoire, rng) for count in (300, 20))
-    shown = sight(painted, rng)
-    given = Circumstances.of(painted, shown, shown.boxes)
-    answers = Answers(
-        np.tile([0, 0.05], (len(given), 21, 1)), rng.uniform(0.5, 1, (len(given), 21)), given.pose * (1.7, 1.7, 0.8)
-    )
-    sightings = sight(unseen, rng)
-    found = Imitator(given, answers).observe(replace(unseen, frame=unseen.frame * 99), sightings, rng)
-    error = (found.keypoints - sightings.keypoints) / sightings.stature[:, None, None]
-    np.testing.assert_allclose(error.mean(axis=(0, 1)), (0, 0.05), atol=0.005)
-    hinted = found.hints.any(axis=(1, 2))
-    slope = np.polyfit(
-        Circumstances.of(unseen, sightings, sightings.boxes).pose[hinted, :, 2].ravel(),
-        found.hints[hinted, :, 2].ravel(),
-        1,
-    )[0]
-    assert slope == pytest.approx(0.8, abs=0.05)
+    crowds = random_crowds(400, repertoire, rng)
+    shown = occlude(crowds, rng)
+    seen = observe_with_evidence(crowds, shown, MODEL, rng)
+    errors = (np.linalg.norm(seen.keypoints - shown.keypoints, axis=-1) / seen.keypoint_std)[seen.confidence > 0]
+    assert 0.85 < np.mean(errors < 2) < 0.99
+    assert not seen.confidence[~shown.in_frame & ~shown.hidden].mean() > 0.1
+    rest = seen.evidence.rest
+    assert np.mean(rest.argmax(axis=1) == crowds.rest) == pytest.approx(rest.max(axis=1).mean(), abs=0.05)
+    assert np.corrcoef(seen.evidence.age[:, 0], crowds.height)[0, 1] < -0.3
+
+
+def test_the_crowds_rest_on_everything_and_some_are_upside_down(repertoire):
+    crowds = random_crowds(600, repertoire, np.random.default_rng(3))
+    assert (np.bincount(crowds.rest, minlength=len(RESTS)) > 0.01 * len(crowds)).all()
+    assert 0.01 < np.mean(np.vecdot(crowds.root[..., 1], crowds.up) < -0.5) < 0.06

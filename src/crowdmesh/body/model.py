@@ -1,7 +1,7 @@
 """The skinned body. At rest it faces +z with y up and its left at +x; posed, it is one unit tall when standing."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -84,6 +84,20 @@ class BodyModel:
         kernel = np.exp(-0.5 * ((knots[:, None] - self.sample_heights) / 0.06) ** 2)
         means = kernel @ self.sample_shapes / kernel.sum(axis=1, keepdims=True)
         return np.stack([np.interp(heights, knots, component) for component in means.T], axis=-1)
+
+    @cached_property
+    def girth(self) -> Floats:
+        """(S,): how each shape component changes the logarithm of an adult's volume, at one height."""
+        steps = np.eye(self.shape_size) / 2
+        shapes = self.typical_shape(np.array([1.7])) + np.vstack([steps, -steps])
+        corners = self.coarse.at_rest(shapes)[:, self.coarse.faces]
+        volumes = np.linalg.det(corners).sum(axis=1) / (self.stature[0] + shapes @ self.stature[1:]) ** 3
+        girth: Floats = np.subtract(*np.log(volumes).reshape(2, -1))
+        return girth
+
+    def build(self, shape: Floats, heights: Floats) -> Floats:
+        """(N,): the logarithm of each body's volume over that of a typical body of its height."""
+        return (shape - self.typical_shape(heights)) @ self.girth
 
     def posed(self, rotations: Array, shape: Array) -> "Posed":
         """Pose bodies. `rotations` (N, 24, 3, 3) are each relative to the parent joint; the first turns the body."""

@@ -2,6 +2,9 @@
 
 import numpy as np
 
+from crowdmesh.arrays import Floats
+from crowdmesh.geometry.boxes import box_area
+
 _JOINT_PARENTS = {
     "pelvis": None,
     "left_hip": "pelvis",
@@ -44,6 +47,25 @@ KEYPOINT_SIGMAS = np.array(
     [0.026, *np.repeat([0.025, 0.035, 0.079, 0.072, 0.062, 0.107, 0.087, 0.089, 0.089, 0.089], 2)]
 )
 """COCO's spread of each keypoint's labels, relative to the person's size. Heels and toes take the ankle's."""
+
+
+def body_size(boxes: Floats) -> Floats:
+    """The square root of the area of the body in each box, of which a body fills about 53%."""
+    size: Floats = np.sqrt(0.53 * box_area(boxes))
+    return size
+
+
+def keypoint_similarity(a: Floats, b: Floats, boxes: Floats) -> Floats:
+    """COCO's similarity (..., 21) of keypoints (..., 21, 2), for people in `boxes` (..., 4)."""
+    tolerance = 2 * KEYPOINT_SIGMAS * body_size(boxes)[..., None]
+    similarity: Floats = np.exp(-0.5 * np.square(a - b).sum(axis=-1) / tolerance**2)
+    return similarity
+
+
+def expected_similarity(std: Floats, boxes: Floats) -> Floats:
+    """The mean similarity (..., 21) to the truth of keypoints with Gaussian errors of `std` along each axis."""
+    similarity: Floats = 1 / (1 + np.square(std / (2 * KEYPOINT_SIGMAS * body_size(boxes)[..., None].clip(1e-9))))
+    return similarity
 
 
 def keypoint_pair(part: str) -> list[int]:

@@ -12,8 +12,8 @@ from crowdmesh.body.skeleton import keypoint_pair
 from crowdmesh.geometry.camera import Camera, perspective
 from crowdmesh.geometry.planes import Ground, up_from_tilt
 from crowdmesh.geometry.rotations import frame_from_axes, rotate
-from crowdmesh.scene.records import Bodies, Rows
-from crowdmesh.simulation.poses import Activity, Poses, turn_about
+from crowdmesh.scene.records import RESTS, Bodies, Rows
+from crowdmesh.simulation.poses import ACTIVITIES, Activity, Poses, turn_about
 from crowdmesh.simulation.recipes import recipe_poses
 from crowdmesh.simulation.repertoire import Repertoire
 
@@ -37,6 +37,7 @@ class Crowds(Rows):
     height: Floats
     pelvis: Floats
     lift: Floats
+    mounted: Bools
     keypoints: Floats
     """(N, 21, 3) in metres."""
     outline: Floats
@@ -53,6 +54,21 @@ class Crowds(Rows):
         thighs = unit(self.keypoints[:, keypoint_pair("hip")] - self.keypoints[:, keypoint_pair("knee")])
         seated: Bools = rotate(thighs, self.up).mean(axis=1) < 0.65
         return seated
+
+    @property
+    def rest(self) -> Ints:
+        """(N,) indices into `RESTS`. No seat is modelled: whoever sits well above their lowest point has one."""
+        levels = rotate(self.keypoints, self.up) - rotate(self.outline, self.up).min(axis=1, keepdims=True)
+        feet, hips, knees = (
+            levels[:, keypoint_pair(part)].min(axis=1) / self.height for part in ("toe", "hip", "knee")
+        )
+        tests = {
+            "nothing": self.lift > 0,
+            "mount": self.mounted,
+            "floor": (feet > 0.12) | (hips < 0.14) | (knees < 0.07),
+            "seat": self.seated,
+        }
+        return np.select(list(tests.values()), [RESTS.index(name) for name in tests], RESTS.index("feet"))
 
     def shared(self, rng: np.random.Generator, *shape: int) -> Floats:
         """(N, ...) from 0 to 1, the same for everyone in a crowd."""
@@ -127,9 +143,10 @@ def random_crowds(count: int, repertoire: Repertoire, rng: np.random.Generator) 
     frame = np.concatenate([-half_frame, half_frame], axis=1)[crowd]
     in_frame = (abs(perspective(keypoints)) < frame[:, None, 2:]).all(axis=-1)
     seen = (in_frame[:, :7].sum(axis=1) >= 4) | (in_frame.sum(axis=1) >= 12)
+    mounted = np.isin(poses.activity, [ACTIVITIES.index("cycle"), ACTIVITIES.index("ride")])
     people = Crowds(
-        crowd, group, root, poses.angles, shape, heights, pelvis, poses.lift, keypoints, outline, up, camera_height,
-        frame, focal_px[crowd],
+        crowd, group, root, poses.angles, shape, heights, pelvis, poses.lift, mounted, keypoints, outline, up,
+        camera_height, frame, focal_px[crowd],
     )  # fmt: skip
     return people[seen & (outline[..., 2].min(axis=1) > 0.3)]
 
@@ -199,4 +216,5 @@ def _random_builds(model: BodyModel, crowd: Ints, group: Ints, rng: np.random.Ge
     child = rng.random(len(group)) < child_share
     picks = order[rng.integers(np.where(child, 0, children), np.where(child, max(children, 1), len(order)))]
     # Clothes, hair and the ways of labelling make real people look more varied than the body's own sample.
-    return model.sample_heights[picks], model.sample_shapes[picks] + rng.normal(0, 0.3, (len(picks), model.shape_size))
+    shapes = model.sample_shapes[picks] + rng.normal(0, 0.3, (len(picks), model.shape_size))
+    return model.sample_heights[picks], shapes

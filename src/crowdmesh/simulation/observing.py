@@ -35,7 +35,7 @@ _CONVENTIONS = np.array(
 
 
 @dataclass(frozen=True)
-class Sightings(Rows):
+class Visibility(Rows):
     """What of each person could be seen by a perfect observer."""
 
     keypoints: Floats
@@ -60,7 +60,7 @@ def crowd_mates(crowd: Ints) -> tuple[Ints, Bools]:
     return start + (np.arange(len(crowd))[:, None] - start + steps) % (end - start), steps < end - start
 
 
-def sight(crowds: Crowds, rng: np.random.Generator) -> Sightings:
+def occlude(crowds: Crowds, rng: np.random.Generator) -> Visibility:
     """Hide what is behind nearer people, behind things such as tables and cars, or out of frame."""
     count, points = len(crowds), len(KEYPOINTS)
     plane = perspective(np.concatenate([crowds.keypoints, crowds.outline], axis=1)).astype(np.float32)
@@ -97,38 +97,38 @@ def sight(crowds: Crowds, rng: np.random.Generator) -> Sightings:
     cut = ((whole - crowds.frame) * (1, 1, -1, -1) < 0) & (abs(boxes - crowds.frame) < 0.2 * stature[:, None])
     boxes = np.where(cut, crowds.frame, boxes)
     keypoints = plane[:, :points].astype(float)
-    return Sightings(keypoints, in_frame[:, :points], hidden[:, :points], boxes, whole, stature, things)
+    return Visibility(keypoints, in_frame[:, :points], hidden[:, :points], boxes, whole, stature, things)
 
 
-def is_detectable(sightings: Sightings) -> Bools:
-    detectable: Bools = (sightings.in_frame & ~sightings.hidden).sum(axis=1) >= 5
+def is_detectable(visibility: Visibility) -> Bools:
+    detectable: Bools = (visibility.in_frame & ~visibility.hidden).sum(axis=1) >= 5
     return detectable
 
 
-def detected_boxes(crowds: Crowds, sightings: Sightings, rng: np.random.Generator) -> Floats:
+def detected_boxes(crowds: Crowds, visibility: Visibility, rng: np.random.Generator) -> Floats:
     """Clothes and bags widen a box, and a detector is a pixel or so off."""
-    count, stature = len(crowds), sightings.stature[:, None]
+    count, stature = len(crowds), visibility.stature[:, None]
     padding = rng.exponential(1, (count, 4)) * (0.015, 0.004, 0.015, 0.002) * stature
     error = rng.standard_t(4, (count, 4)) + (crowds.shared(rng, 4) * 3 - 1) * (-1, -1, 1, 1)
     error *= np.hypot(stature * (0.01, 0.006, 0.01, 0.007), 0.6 / crowds.focal_px[:, None])
-    boxes: Floats = (_without_glimpses(sightings, rng) + padding * (-1, -1, 1, 1) + error).clip(
+    boxes: Floats = (_without_glimpses(visibility, rng) + padding * (-1, -1, 1, 1) + error).clip(
         np.tile(crowds.frame[:, :2], 2), np.tile(crowds.frame[:, 2:], 2)
     )
     boxes[:, 2:] = np.maximum(boxes[:, 2:], boxes[:, :2] + 0.05 * stature)
     return boxes
 
 
-def _without_glimpses(sightings: Sightings, rng: np.random.Generator) -> Floats:
+def _without_glimpses(visibility: Visibility, rng: np.random.Generator) -> Floats:
     """A detector's box mostly leaves out a hand or a foot that shows between other people."""
-    count, hidden = len(sightings), sightings.hidden
+    count, hidden = len(visibility), visibility.hidden
     legless = hidden[:, _HIPS_AND_KNEES].sum(axis=1) >= 3
-    counted = sightings.in_frame & ~hidden & ~(legless[:, None] & (ON_LEGS | _WRISTS))
-    points, inside = sightings.keypoints, counted[..., None]
+    counted = visibility.in_frame & ~hidden & ~(legless[:, None] & (ON_LEGS | _WRISTS))
+    points, inside = visibility.keypoints, counted[..., None]
     main = np.c_[points.min(axis=1, where=inside, initial=np.inf), points.max(axis=1, where=inside, initial=-np.inf)]
-    flesh = rng.uniform((0.025, 1, 0.025, 0.05), (0.08, 1, 0.08, 0.3), (count, 4)) * sightings.stature[:, None]
+    flesh = rng.uniform((0.025, 1, 0.025, 0.05), (0.08, 1, 0.08, 0.3), (count, 4)) * visibility.stature[:, None]
     trimmed = (hidden.sum(axis=1) >= 4) & (counted.sum(axis=1) >= 3) & (rng.random(count) < 0.8)
-    main = np.where(trimmed[:, None], main + flesh * (-1, -1, 1, 1), sightings.boxes)
-    return main.clip(np.tile(sightings.boxes[:, :2], 2), np.tile(sightings.boxes[:, 2:], 2))
+    main = np.where(trimmed[:, None], main + flesh * (-1, -1, 1, 1), visibility.boxes)
+    return main.clip(np.tile(visibility.boxes[:, :2], 2), np.tile(visibility.boxes[:, 2:], 2))
 
 
 def marked_keypoints(crowds: Crowds, strength: float, rng: np.random.Generator) -> Floats:
@@ -140,20 +140,20 @@ def marked_keypoints(crowds: Crowds, strength: float, rng: np.random.Generator) 
     return marked
 
 
-def observe_crowds(crowds: Crowds, sightings: Sightings, rng: np.random.Generator) -> Observations:
+def observe_crowds(crowds: Crowds, visibility: Visibility, rng: np.random.Generator) -> Observations:
     """Keypoints with the faults of many sources: conventions, noise, swapped sides, outliers and gaps."""
-    count, shape = len(crowds), sightings.hidden.shape
+    count, shape = len(crowds), visibility.hidden.shape
     per_crowd = partial(crowds.shared, rng)
     keypoints = marked_keypoints(crowds, 1.0, rng)
 
     labelled = per_crowd(1) < 0.25
-    turned_away = _turned_away(crowds)
-    doubt = np.exp(rng.normal(0, 0.4, shape) + rng.normal(0, 0.3, (count, 1)) + per_crowd(1) * 1.1 - 0.9)
-    doubt *= np.where(sightings.hidden, 3.5, 1) * np.where(turned_away, 1.6, 1) * np.where(labelled, 0.7, 1)
-    spread = np.hypot(0.12 * KEYPOINT_SIGMAS * sightings.stature[:, None], 0.8 / crowds.focal_px[:, None]) * doubt
+    away = turned_away(crowds)
+    unsure = np.exp(rng.normal(0, 0.4, shape) + rng.normal(0, 0.3, (count, 1)) + per_crowd(1) * 1.1 - 0.9)
+    unsure *= np.where(visibility.hidden, 3.5, 1) * np.where(away, 1.6, 1) * np.where(labelled, 0.7, 1)
+    spread = np.hypot(0.12 * KEYPOINT_SIGMAS * visibility.stature[:, None], 0.8 / crowds.focal_px[:, None]) * unsure
     keypoints += rng.normal(size=(*shape, 2)) * spread[..., None]
-    stray = ~labelled & (rng.random(shape) < np.where(ON_LEGS | _ARMS, 0.012, 0.002) * doubt)
-    keypoints += stray[..., None] * rng.normal(0, 0.1, (*shape, 2)) * sightings.stature[:, None, None]
+    stray = ~labelled & (rng.random(shape) < np.where(ON_LEGS | _ARMS, 0.012, 0.002) * unsure)
+    keypoints += stray[..., None] * rng.normal(0, 0.1, (*shape, 2)) * visibility.stature[:, None, None]
     swapped = (
         (rng.random((count, 1)) < 0.05) & ON_LEGS
         | (rng.random((count, 1)) < 0.01) & _ARMS
@@ -162,21 +162,21 @@ def observe_crowds(crowds: Crowds, sightings: Sightings, rng: np.random.Generato
     keypoints = np.where((swapped & ~labelled)[..., None], keypoints[:, MIRRORED_KEYPOINTS], keypoints)
 
     # Sources differ in how their scores are scaled, but a lower one always means a larger error.
-    score = 1 / (1 + (doubt * (1 + stray * 2) * np.exp(rng.normal(0, 0.35, shape)) / (1.3 + 1.7 * per_crowd(1))) ** 2)
-    confidence = np.where(labelled, np.where(sightings.hidden, 0.7, 0.95), score.clip(0.02, 1))
+    score = 1 / (1 + (unsure * (1 + stray * 2) * np.exp(rng.normal(0, 0.35, shape)) / (1.3 + 1.7 * per_crowd(1))) ** 2)
+    confidence = np.where(labelled, np.where(visibility.hidden, 0.7, 0.95), score.clip(0.02, 1))
     confidence[per_crowd() < 0.04] = 1
     skips_hidden = per_crowd(1) * 1.5
-    missing = ~sightings.in_frame | (
-        rng.random(shape) < np.where(sightings.hidden | turned_away, skips_hidden, 0.04 * per_crowd(1))
+    missing = ~visibility.in_frame | (
+        rng.random(shape) < np.where(visibility.hidden | away, skips_hidden, 0.04 * per_crowd(1))
     )
     missing |= labelled & (rng.random((count, 1)) < 0.15) & (_PART < 3)
     missing[:, len(COCO_KEYPOINTS) :] |= per_crowd(1) < 0.8
     missing |= rng.random((count, 1)) < np.where(per_crowd(1) < 0.06, 0.6, 0.01)
-    boxes, outlined = detected_boxes(crowds, sightings, rng), per_crowd() < 0.45
-    return Observations(boxes, np.ones(count), outlined, keypoints, confidence * ~missing, np.zeros((*shape, 3)))
+    boxes, outlined = detected_boxes(crowds, visibility, rng), per_crowd() < 0.45
+    return Observations(boxes, np.ones(count), outlined, keypoints, confidence * ~missing)
 
 
-def _turned_away(crowds: Crowds) -> Bools:
+def turned_away(crowds: Crowds) -> Bools:
     """(N, 21): hidden by the person's own head or trunk."""
     keypoints, sight_line = crowds.keypoints, unit(crowds.pelvis)
     outwards = unit(keypoints[:, :5] - keypoints[:, keypoint_pair("ear")].mean(axis=1, keepdims=True))

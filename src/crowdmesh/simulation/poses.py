@@ -10,7 +10,9 @@ from crowdmesh.body.articulation import MIRROR, Articulation, Hinge
 from crowdmesh.geometry.rotations import frame_from_axes, rotate, rotation_matrix, rotation_vector
 from crowdmesh.scene.records import Rows
 
-Activity = Literal["stand", "walk", "run", "jump", "sit", "sit_floor", "crouch", "cycle", "lie", "other"]
+Activity = Literal[
+    "stand", "walk", "run", "jump", "sit", "sit_floor", "crouch", "cycle", "ride", "lie", "handstand", "tumble", "other"
+]
 ACTIVITIES: tuple[Activity, ...] = get_args(Activity)
 
 

@@ -28,6 +28,8 @@ _ARMS = {
     "on_table": [(0.25, -0.8, 0.55), (-0.45, 0.15, 1)],
     "reaching": [(0.2, -0.55, 0.8), (0.05, -0.1, 1)],
     "propping": [(0.3, -1, -0.5), (0.25, -1, -0.35)],
+    "spread": [(1, 0.1, 0.1), (1, 0.25, 0.3)],
+    "pushing": [(0.2, -0.1, 1), (0.1, 0.1, 1)],
 }
 _AFOOT = dict.fromkeys(_ARMS, 1.0) | {"hanging": 12, "pocket": 3, "holding": 4, "folded": 2, "clasped": 2}
 _SEATED = {"on_lap": 7, "on_table": 5, "holding": 3, "clasped": 3, "hanging": 2} | dict.fromkeys(
@@ -51,6 +53,14 @@ _LEGS = {
     "squat": [(0.35, 0, 1), (-0.1, -0.75, -0.65), (0.3, -0.3, 1)],
     "kneeling": [(0.08, -1, 0.2), (0, 0.15, -1), (0, -1, -0.5)],
     "on_heel": [(0.15, -0.5, 1), (-0.05, 0.05, -1), (0, -1, -0.7)],
+    "astride": [(0.55, -0.7, 0.65), (0.05, -1, -0.3), (0.3, 0, 1)],
+    "on_pegs": [(0.35, -0.3, 1), (0, -1, -0.5), (0.15, -0.1, 1)],
+    "pointed": [(0, -1, 0), (0, -1, -0.03), (0.05, -1, 0.4)],
+    "tucked": [(0.15, 0.4, 1), (0, -1, -0.5), (0, -1, 0.4)],
+    "piked": [(0.05, 0, 1), (0.05, -0.05, 1), (0, 0.4, 1)],
+    "straddled": [(1, -0.4, 0.3), (1, -0.45, 0.25), (1, -0.2, 0.6)],
+    "trailing": [(0.1, -0.7, -0.7), (0.05, -0.4, -1), (0, -0.7, -1)],
+    "folded_back": [(0.1, -1, -0.2), (0, 0, -1), (0, -0.6, -1)],
 }
 
 
@@ -67,6 +77,10 @@ def _both(*names: str) -> list[tuple[str, str]]:
     return [(name, name) for name in names]
 
 
+_ACROBATIC_LEGS = [
+    *_both("pointed", "pointed", "apart", "flexed", "tucked", "piked", "straddled", "folded_back"),
+    *[("piked", "trailing"), ("pointed", "piked"), ("step_up", "trailing"), ("step_up", "folded_back")],
+]
 _RECIPES: dict[Activity, _Recipe] = {
     "stand": _Recipe(
         [*_both("straight", "apart"), *[("straight", "eased")] * 2, *_both("straight")], _AFOOT, (1, 4), 0.04
@@ -85,7 +99,10 @@ _RECIPES: dict[Activity, _Recipe] = {
         0.1,
     ),
     "cycle": _Recipe(_both("stool"), {"reaching": 1}, (25, 12), 0.05),
-    "lie": _Recipe([*_both("straight", "flexed"), ("straight", "step_up")], _AFOOT, (0, 10), 0.1),
+    "ride": _Recipe(_both("astride", "on_pegs"), {"reaching": 3, "holding": 2, "on_lap": 1}, (12, 14), 0.08),
+    "lie": _Recipe([*_both("straight", "flexed"), ("straight", "step_up")], _AFOOT, (0, 10), 0.14),
+    "handstand": _Recipe(_ACROBATIC_LEGS, {"raised": 1}, (0, 10), 0.16),
+    "tumble": _Recipe(_ACROBATIC_LEGS, _AFOOT | {"raised": 14, "spread": 14, "pushing": 10}, (8, 28), 0.22),
     "other": _Recipe(
         [*_both("flexed", "apart", "flexed"), ("straight", "step_up")], _AFOOT | {"reaching": 8}, (22, 18), 0.1
     ),
@@ -121,7 +138,11 @@ def recipe_poses(activity: Activity, count: int, joints: Articulation, rng: np.r
     if activity == "lie":
         rolled = rng.choice([0, 0, np.pi, np.pi / 2, -np.pi / 2], size=count)
         pelvis = turn_about("x", rng.uniform(-1.57, -1.35, size=count)) @ turn_about("y", rolled) @ pelvis
-    lift = rng.uniform(0.1, 0.45, size=count) * (activity == "jump")
+    elif activity == "handstand":
+        pelvis = _wobble(count, (0.25, 0, 0.25), rng) @ turn_about("x", np.full(count, np.pi)) @ pelvis
+    elif activity == "tumble":
+        pelvis = turn_about("x", rng.uniform(-np.pi, np.pi, count)) @ _wobble(count, (0, 0.6, 0.6), rng) @ pelvis
+    lift = rng.uniform(0.1, 0.45, size=count) * (rng.random(count) < {"jump": 1, "tumble": 0.7}.get(activity, 0))
     return Poses(pelvis, angles, lift, np.full(count, ACTIVITIES.index(activity)))
 
 

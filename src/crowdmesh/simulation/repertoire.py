@@ -15,8 +15,8 @@ from crowdmesh.simulation.poses import ACTIVITIES, Activity, Poses
 from crowdmesh.simulation.recipes import recipe_poses
 
 _SHARES: dict[Activity, float] = {
-    "stand": 0.27, "walk": 0.23, "run": 0.04, "jump": 0.025, "sit": 0.14, "sit_floor": 0.035, "crouch": 0.035,
-    "cycle": 0.02, "lie": 0.01, "other": 0.195,
+    "stand": 0.25, "walk": 0.21, "run": 0.04, "jump": 0.025, "sit": 0.125, "sit_floor": 0.035, "crouch": 0.04,
+    "cycle": 0.015, "ride": 0.015, "lie": 0.025, "handstand": 0.012, "tumble": 0.038, "other": 0.17,
 }  # fmt: skip
 _PACKED_SHARES: dict[Activity, float] = {"stand": 0.58, "walk": 0.14, "sit": 0.24, "crouch": 0.04}
 _RECIPE_POSES = 6000
