@@ -13,13 +13,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from crowdmesh.perception.keypoints import instance_mask
 
 from crowdmesh.body.model import mannequin
 from crowdmesh.evaluation.metrics import aligned_joint_error, joint_error, order_agreement
 from crowdmesh.geometry.boxes import box_around
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.geometry.planes import Ground, up_from_tilt
-from crowdmesh.perception.keypoints import instance_mask
 from crowdmesh.photo import open_photo
 from crowdmesh.pipeline.settings import Settings
 from crowdmesh.pipeline.stages import solve_scene
@@ -49,7 +49,7 @@ def labelled(bodies, camera, boxes, visible, rng):
     bodies, count, confidence = bodies[order], len(order), 0.95 * visible[order] * (np.arange(21) < 17)
     noise = rng.normal(0, 0.004, (count, 21, 2)) * stature_px(bodies, camera)[:, None, None]
     points, ones = camera.project(bodies.keypoints()) + noise, np.ones(count)
-    seen = Observations(boxes[order], ones, ones > 0, points, confidence, np.zeros((count, 21, 3)))
+    seen = Observations(boxes[order], ones, ones > 0, points, confidence)
     record = ImageRecord(Path("simulated"), "1", None, (camera.width, camera.height), seen)
     return bodies, seen, solve_scene(None, record, Settings(camera=camera))
 

@@ -26,7 +26,7 @@ from crowdmesh.evaluation.matching import match_boxes
 from crowdmesh.evaluation.metrics import normalised_distance_error, order_agreement
 from crowdmesh.evaluation.truth import TrueFrame, TruePeople, read_truth
 from crowdmesh.geometry.camera import Camera
-from crowdmesh.perception import perceive
+from crowdmesh.perception.people import perceive
 from crowdmesh.photo import open_photo
 from crowdmesh.placement import paper, place_bodies, place_joints
 from crowdmesh.readers.cameras import read_camera

@@ -69,19 +69,15 @@ def files_under(folder):
 
 @pytest.fixture
 def seen_photos(monkeypatch):
-    """Stands in for the detector and the keypoint model, which then see one person. It lists the photos looked at."""
+    """Stands in for the detector and the person network, which then see one person. It lists the photos looked at."""
     names = []
     points, boxes = (part[:1] for part in _seen())
 
-    def find_people(photo, *_):
+    def perceive(photo, *_):
         names.append(photo.name)
-        return boxes, np.ones(1)
+        return Observations(boxes, np.ones(1), np.ones(1, bool), points, np.full((1, 21), 0.9))
 
-    observations = Observations(
-        boxes, np.ones(1), np.ones(1, bool), points, np.full((1, 21), 0.9), np.zeros((1, 21, 3))
-    )
-    monkeypatch.setattr("crowdmesh.perception.detect.find_people", find_people)
-    monkeypatch.setattr("crowdmesh.perception.keypoints.observe", lambda *_: observations)
+    monkeypatch.setattr("crowdmesh.pipeline.stages.perceive", perceive)
     return names
 
 

@@ -1,7 +1,9 @@
 """Writing files so that a kill at any moment leaves the old content or the new."""
 
+import struct
 import uuid
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,3 +18,8 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def checksum(contents: Iterable[bytes]) -> str:
+    """Eight digits that tell one set of data from another."""
+    return f"{zlib.crc32(b''.join(struct.pack('<I', zlib.crc32(content)) for content in contents)):08x}"

@@ -12,6 +12,7 @@ from PIL import Image
 from crowdmesh.batch.discovery import find_sources
 from crowdmesh.batch.source import Source
 from crowdmesh.batch.store import ResultStore
+from crowdmesh.pipeline import stages
 from crowdmesh.relation.architecture import SHIPPED_WEIGHTS
 
 pytestmark = pytest.mark.usefixtures("seen_photos")
@@ -290,14 +291,12 @@ def test_a_full_disk_is_one_line_and_keeps_the_old_results(command, monkeypatch)
 
 
 def test_ctrl_c_is_one_line_and_keeps_what_is_finished(command, monkeypatch, seen_photos):
-    from crowdmesh.perception import detect
-
-    def find_people(photo, *_, real=detect.find_people):
+    def perceive(photo, *_, real=stages.perceive):
         if seen_photos:
             raise KeyboardInterrupt
         return real(photo)
 
-    monkeypatch.setattr(detect, "find_people", find_people)
+    monkeypatch.setattr(stages, "perceive", perceive)
     ran = command(QUICK, write_photo("a.jpg"), write_photo("b.jpg"))
     ran.refused("interrupted")
     assert (ran.status, list(files_under("out"))) == (130, ["a/scene.json"])

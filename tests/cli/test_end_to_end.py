@@ -18,7 +18,7 @@ assert not contacts, contacts
 assert not sys.modules.keys() & {unwanted!r}, sys.modules.keys() & {unwanted!r}
 """
 CONTACTS = {"socket.connect", "socket.sendto", "socket.getaddrinfo", "socket.gethostbyname", "subprocess.Popen"}
-NEVER = {"torch", "transformers", "ray", "requests"}
+NEVER = {"torch", "transformers", "ray", "huggingface_hub"}
 
 
 def watched(arguments, unwanted, folder):
@@ -43,7 +43,7 @@ def test_the_demo_finds_its_crowd_from_pixels_with_no_connection_and_no_torch(co
 
 def test_a_keypoint_run_loads_no_model_runtime(tmp_path):
     write_keypoints(tmp_path / "k.json")
-    unwanted = NEVER | {"onnxruntime", "ai_edge_litert"}
+    unwanted = NEVER | {"onnxruntime"}
     watched("reconstruct --keypoints k.json --outputs scene,csv,npz", unwanted, tmp_path).succeeded()
 
 

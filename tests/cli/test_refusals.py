@@ -1,9 +1,7 @@
 import socket
 from pathlib import Path
 
-import numpy as np
 import pytest
-import requests
 from command_line import write_camera, write_keypoints, write_photo
 
 REFUSALS = {
@@ -36,7 +34,7 @@ REFUSALS = {
     "reconstruct a.jpg b.jpg -o junk.jpg/out": "cannot write there",
     "reconstruct b.jpg --keypoints k.json": "has no keypoints for it",
     "reconstruct --keypoints k.json --camera large.json": "640×480",
-    "reconstruct --keypoints k.json --pose p.tflite": "keypoints and pose",
+    "reconstruct --keypoints k.json --pose p.safetensors": "keypoints and pose",
     "reconstruct --keypoints k.json --ground depth": "needs the photo",
     "reconstruct a.jpg --ray local": "running one",
     "reconstruct a.jpg --camrea x": "--camera",
@@ -61,20 +59,16 @@ def test_keypoints_for_another_size_of_photo_are_refused(command):
     command("reconstruct --keypoints k.json", write_photo("a.jpg")).refused("640×240", "320×240")
 
 
-def test_a_wrong_model_file_is_one_line_for_a_whole_batch(command, monkeypatch):
-    one_person = np.array([[100.0, 50, 160, 200]]), np.ones(1)
-    monkeypatch.setattr("crowdmesh.perception.detect.find_people", lambda *_: one_person)
-    command("reconstruct --pose gone.tflite", write_photo("a.jpg"), write_photo("b.jpg")).refused("gone.tflite")
+@pytest.mark.parametrize(("name", "cause"), [("gone.safetensors", "No such file"), ("pose.tflite", "no longer read")])
+def test_a_wrong_model_file_is_one_line_for_a_whole_batch(command, name, cause):
+    command(f"reconstruct --pose {name}", write_photo("a.jpg"), write_photo("b.jpg")).refused(name, cause)
 
 
 def test_no_network_at_first_use_is_one_line_for_a_whole_batch(command, monkeypatch, tmp_path):
     from crowdmesh.perception.detect import load_detector
 
-    def offline(*_, **__):
-        raise requests.ConnectionError
-
     monkeypatch.setenv("CROWDMESH_HOME", str(tmp_path / "models"))
-    monkeypatch.setattr(requests.Session, "send", offline)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     load_detector.cache_clear()
     command("reconstruct", write_photo("a.jpg"), write_photo("b.jpg")).refused("cannot download", "network")
     command("models --fetch").refused("cannot download")

@@ -7,14 +7,14 @@ import pytest
 from crowdmesh.errors import InputError
 from crowdmesh.geometry.boxes import box_intersection, box_iou
 from crowdmesh.perception.detect import find_people, search
-from crowdmesh.perception.detect.sightings import Sightings, distinct, merged, overlapping
+from crowdmesh.perception.detect.detections import Detections, distinct, merged, overlapping
 from crowdmesh.perception.detect.tiles import fit_trend, tiles_over
 from crowdmesh.perception.detect.views import SOFTMAX_THRESHOLDS
 from crowdmesh.photo import open_photo
 
 
 class Blobs:
-    """It misses whoever is under 30 pixels tall, and doubts everyone when there are more than 20."""
+    """It misses whoever is under 30 pixels tall, and unsure everyone when there are more than 20."""
 
     thresholds = SOFTMAX_THRESHOLDS
 
@@ -104,7 +104,9 @@ def test_repeats_and_groups_go_but_a_carried_child_stays():
 
 def test_two_views_of_two_overlapping_people_give_two():
     boxes = np.array([[0, 0, 40, 100], [12, 0, 52, 100], [14, 2, 54, 102], [2, 2, 42, 102]], float)
-    people = merged(Sightings(boxes, np.full(4, 0.9), np.array([0, 0, 1, 1]), np.ones(4), np.zeros(4, bool)), 0.9)
+    people = merged(
+        Detections(boxes, np.full(4, 0.9), np.array([0, 0, 1, 1]), np.ones(4), *np.zeros((2, 4), bool)), 0.9
+    )
     assert people.boxes == pytest.approx(np.array([[1, 1, 41, 101], [13, 1, 53, 101]]))
 
 

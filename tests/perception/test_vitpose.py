@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
+from crowdmesh.perception.keypoints.skeletons import bump
 
 from crowdmesh.errors import InputError
-from crowdmesh.perception.keypoints import observe
-from crowdmesh.perception.keypoints.skeletons import bump
-from crowdmesh.perception.keypoints.vitpose import VitPose, load_vitpose
+from crowdmesh.perception.people import perceive
+from crowdmesh.perception.vitpose import VitPose, load_vitpose
 from crowdmesh.photo import open_photo
 
 torch = pytest.importorskip("torch")
@@ -49,11 +49,13 @@ def test_peaks_come_back_to_their_place_in_the_photo(tmp_path, monkeypatch):
         )
 
     monkeypatch.setattr(VitPose, "_heatmaps", brightness)
-    seen = observe(open_photo(PIXELS), BOXES, np.ones(2), checkpoint(tmp_path), "cpu")
+    monkeypatch.setattr("crowdmesh.perception.people.find_people", lambda *_, **__: (BOXES, np.ones(2)))
+    monkeypatch.setattr("crowdmesh.perception.verification._LEAST_LOG_ODDS", -np.inf)
+    seen = perceive(open_photo(PIXELS), pose=checkpoint(tmp_path), device="cpu")
     np.testing.assert_allclose(seen.keypoints[:, :17], SPOTS[:, None].repeat(17, axis=1), atol=1.2)
     assert (seen.confidence[:, :17] > 0.9).all()
     assert not seen.confidence[:, 17:].any()
-    assert not seen.hints.any()
+    assert not seen.keypoint_std.any()
 
 
 def test_a_wrong_folder_or_device_is_named(tmp_path):

@@ -182,8 +182,7 @@ def test_a_depth_map_moves_the_ground_towards_its_own(keypoints, scene, tmp_path
     assert normals[0][0] > scene.ground.normal[0] + 0.003
 
 
-def test_nobody_is_a_scene(monkeypatch, tmp_path):
-    monkeypatch.setattr("crowdmesh.perception.detect.find_people", lambda *_: (np.zeros((0, 4)), np.zeros(0)))
+def test_nobody_is_a_scene(tmp_path):
     empty = crowdmesh.reconstruct(np.zeros((60, 80), np.uint8))
     assert empty.people == [] and "nobody" in repr(empty)
     assert len(empty.save(tmp_path, "scene,glb,overlay,plan,viewer,csv,obj,npz,coco,groups")) == 10

@@ -71,7 +71,7 @@ def stage(spots, heights, *, camera_height=1.5, pitch=4, roll=0, camera=CAMERA, 
     pixels = camera.project(truth.keypoints())
     seen = ((pixels >= 0) & (pixels <= (camera.width, camera.height))).all(axis=2)
     boxes = box_around(camera.project(truth.outline()))
-    observations = Observations(boxes, same, same > 0, pixels, 0.9 * seen, np.zeros((*seen.shape, 3)))
+    observations = Observations(boxes, same, same > 0, pixels, 0.9 * seen)
     positions = ground.world_from_camera.inv().apply(spots)
     return Stage(camera, ground, truth, positions, bodies, cues, observations)
 

@@ -8,11 +8,14 @@ from safetensors.numpy import save_file
 
 from crowdmesh.body.articulation import articulation
 from crowdmesh.body.model import mannequin
-from crowdmesh.body.skeleton import MIRRORED_KEYPOINTS
+from crowdmesh.body.skeleton import MIRRORED_KEYPOINTS, keypoint_similarity
 from crowdmesh.errors import InputError
 from crowdmesh.geometry.boxes import box_around
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.geometry.planes import Ground, up_from_tilt
+from crowdmesh.geometry.rotations import rotation_matrix
+from crowdmesh.perception.stored_resnet import resnet_features
+from crowdmesh.photo import open_photo
 from crowdmesh.relation import recover_bodies
 from crowdmesh.relation.architecture import Architecture, Network, load_network, save_network, shipped_network
 from crowdmesh.relation.hypergraph import Neighbours
@@ -41,7 +44,7 @@ def seen(bodies):
     count = len(bodies)
     confidence = np.tile(np.r_[np.full(17, 0.95), np.zeros(4)], (count, 1))
     boxes, keypoints = box_around(CAMERA.project(bodies.outline())), CAMERA.project(bodies.keypoints())
-    return Observations(boxes, np.ones(count), np.ones(count, bool), keypoints, confidence, np.zeros((count, 21, 3)))
+    return Observations(boxes, np.ones(count), np.ones(count, bool), keypoints, confidence)
 
 
 TRUTH = crowd(np.random.default_rng(0).uniform((-3.5, 6), (3.5, 12), (18, 2)), ["walk", "stand", "sit"] * 6)
@@ -87,7 +90,7 @@ def test_a_mirrored_photo_gives_nearly_mirrored_bodies():
     assert np.linalg.norm(mirrored[:, MIRRORED_KEYPOINTS] * (-1, 1, 1) - found, axis=-1).mean() < 0.02
 
 
-def test_missing_keypoints_are_ignored_and_raise_the_doubt():
+def test_missing_keypoints_are_ignored_and_raise_the_uncertainty():
     confidence = SEEN.confidence * (np.arange(21) < 9)
     busts = replace(SEEN, confidence=confidence, outlined=np.zeros(len(SEEN), bool))
     found = recover_bodies(busts, CAMERA)
@@ -133,12 +136,12 @@ def test_a_told_ground_betters_the_up_directions_poses_and_heights():
     np.testing.assert_array_less(errors(exact) / errors(None), [0.5, 0.97, 0.95])
 
 
-def test_a_ground_of_infinite_doubt_says_nothing():
+def test_a_ground_of_infinite_uncertainty_says_nothing():
     unknown = recover_bodies(SEEN, CAMERA, ground=told(len(SEEN), np.inf, np.inf))
     np.testing.assert_array_equal(unknown.bodies.pose, recover_bodies(SEEN, CAMERA).bodies.pose)
 
 
-def test_weights_of_format_1_predict_what_they_did_and_take_no_second_look():
+def test_weights_of_format_1_predict_what_they_did_and_take_no_second_pass():
     network, views = (
         load_network(Path(__file__).with_name("weights_format_1.safetensors")),
         view_people(SEEN[:3], CAMERA),
@@ -146,6 +149,34 @@ def test_weights_of_format_1_predict_what_they_did_and_take_no_second_look():
     found = predict(network, views, nearest_neighbours(views), ground=told(3))
     assert found.height == pytest.approx([1.63902, 1.64984, 1.63969], abs=1e-5)
     assert not network.heeds_ground
+
+
+def test_weights_of_format_2_predict_what_they_did_with_their_own_resnet():
+    network = load_network(Path(__file__).with_name("weights_format_2.safetensors"))
+    photo, three = open_photo(np.full((1000, 1600, 3), (200, 90, 30), np.uint8)), SEEN[:3]
+    features = resnet_features(network.weights, network.notes["backbone"], photo, three.boxes)
+    views = view_people(replace(three, evidence=replace(three.evidence, feature=features)), CAMERA)
+    found = predict(network, views, nearest_neighbours(views), ground=told(3))
+    assert found.height == pytest.approx([1.84388, 1.85586, 1.90680], abs=1e-3)
+
+
+@pytest.mark.parametrize("activity", ["lie", "crouch", "ride", "handstand", "tumble"])
+def test_unusual_poses_survive(activity):
+    spots = np.random.default_rng(1).uniform((-3, 6), (3, 11), (12, 2))
+    truth = crowd(spots, activity)
+    observations = seen(truth)
+    found = recover_bodies(observations, CAMERA).bodies
+    similarity = keypoint_similarity(CAMERA.project(found.keypoints()), observations.keypoints, observations.boxes)
+    assert similarity[:, 5:17].mean() > 0.93
+    trunks = [rotation_matrix(bodies.pose[:, 0])[..., 1] for bodies in (found, truth)]
+    assert np.median(np.vecdot(*trunks)) > np.cos(np.radians(25))
+
+
+@pytest.mark.parametrize("build", [-0.15, 0.4])
+def test_a_body_takes_the_build_that_is_seen(build):
+    evidence = replace(SEEN.evidence, given=np.ones(len(SEEN), bool), build=np.full(len(SEEN), build))
+    bodies = recover_bodies(replace(SEEN, evidence=evidence, outlined=~SEEN.outlined), CAMERA).bodies
+    np.testing.assert_allclose(mannequin().build(bodies.shape, bodies.height), build, atol=0.08)
 
 
 def test_two_parties_far_apart_are_two_groups():

@@ -17,13 +17,17 @@ from crowdmesh.render.raster import DepthBuffer
 from crowdmesh.scene.reconstruction import SUPPORTS, Places, Reconstruction
 from crowdmesh.scene.records import Observations
 from crowdmesh.simulation.crowds import arrange_people
-from crowdmesh.training.annotator import annotate
+from crowdmesh.training.annotator import annotate as annotate_all
 from crowdmesh.training.ordering import find_overlaps, ordering_loss
 
 CAMERA = Camera.centred(320, 240, 400.0)
 GROUND = Ground(up_from_tilt(0.1, 0.0), 1.5)
 FACES = mannequin().coarse.faces
 QUICK = {"steps": 30, "learning_rate": 1e-4}
+
+
+def annotate(scene, observations, network, masks=None, **options):
+    return annotate_all([(scene, observations, masks)], network, **options)[0]
 
 
 def people(*spots):
@@ -36,9 +40,7 @@ def people(*spots):
 def seen(bodies):
     count, points = len(bodies), CAMERA.project(bodies.keypoints())
     boxes = box_around(CAMERA.project(bodies.outline()))
-    return Observations(
-        boxes, np.ones(count), np.ones(count, bool), points, np.full((count, 21), 0.95), np.zeros((count, 21, 3))
-    )
+    return Observations(boxes, np.ones(count), np.ones(count, bool), points, np.full((count, 21), 0.95))
 
 
 def masks_of(bodies):
@@ -101,6 +103,15 @@ def test_people_on_several_levels_stay_on_them():
     tuned = annotate(scene_of(truth, levels), seen(truth), shipped_network(), **QUICK)
     np.testing.assert_allclose(soles(tuned.bodies), levels, atol=0.03)
     np.testing.assert_allclose(GROUND.elevation(tuned.places.position), levels, atol=0.03)
+
+
+def test_photos_that_are_tuned_together_come_out_as_they_do_alone():
+    crowds = people((0, 5.0, 0), (0.2, 5.4, 0)), people((-1.2, 5.0, 0)), people((-0.2, 6.0, 0), (0, 6.5, 0), (1, 5, 0))
+    photos = [(scene_of(slid(each, [1.06, 0.94, 1][: len(each)])), seen(each), masks_of(each)) for each in crowds]
+    for together, photo in zip(annotate_all(photos, shipped_network(), **QUICK), photos, strict=True):
+        [alone] = annotate_all([photo], shipped_network(), **QUICK)
+        assert abs(alone.bodies.pelvis - photo[0].bodies.pelvis).max() > 0.005
+        np.testing.assert_allclose(together.bodies.keypoints(), alone.bodies.keypoints(), atol=0.02)
 
 
 def ordering(bodies, masks):

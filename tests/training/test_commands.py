@@ -1,3 +1,4 @@
+import io
 import json
 import shutil
 import subprocess
@@ -6,22 +7,24 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
-from command_line import CAMERA, files_under, true_bodies, write_keypoints, write_photo
+from command_line import CAMERA, GROUND, files_under, true_bodies, write_keypoints, write_photo
+from PIL import Image
 from ray_cluster import cluster  # noqa: F401
 from smpl_stand_in import stand_in_arrays
 
 import crowdmesh
 from crowdmesh import annotating
+from crowdmesh.body.skeleton import keypoint_similarity
 from crowdmesh.cli.app import run
 from crowdmesh.geometry.camera import perspective
+from crowdmesh.perception.person.network import load_person_network
+from crowdmesh.perception.person.observing import read_box
 from crowdmesh.photo import open_photo
-from crowdmesh.relation.architecture import SHIPPED_WEIGHTS, load_network, shipped_network
-from crowdmesh.relation.views import FEATURE_SIZE
+from crowdmesh.relation.architecture import load_network, shipped_network
+from crowdmesh.simulation.pictures import paint_crowd
 from crowdmesh.simulation.repertoire import Repertoire
-from crowdmesh.training.album import browsing, labelled_album
-from crowdmesh.training.appearance import appearance_features
-from crowdmesh.training.crops import cut_crops, open_crops
+from crowdmesh.training.crops import cut_crops, read_crop
+from crowdmesh.training.datasets import labelled_dataset
 from crowdmesh.training.labels import encode_labels, read_labels
 
 QUICK = "--steps 2 --batch 2 -o run"
@@ -50,24 +53,11 @@ def mocap(tmp_path, monkeypatch):
     (tmp_path / "mocap" / "clip.bvh").touch()
 
 
-@pytest.fixture(scope="module")
-def resnet(tmp_path_factory):
-    from transformers import ResNetConfig, ResNetModel
-
-    folder = tmp_path_factory.mktemp("resnet")
-    torch.manual_seed(0)
-    model = ResNetModel(ResNetConfig(embedding_size=8, hidden_sizes=[8, 16], depths=[1, 1])).eval()
-    model.save_pretrained(folder)
-    processor = {"image_processor_type": "ConvNextImageProcessor", "image_mean": [0.5] * 3, "image_std": [0.25] * 3}
-    (folder / "preprocessor_config.json").write_text(json.dumps(processor))
-    return folder, model
-
-
 def test_labels_pair_each_body_with_its_own_keypoints(data):
     scene, seen, crops = read_labels(data / "labels" / "a" / "scene.json")
     np.testing.assert_allclose(CAMERA.project(scene.bodies.keypoints())[:, :17], seen.keypoints[:, :17], atol=2.5)
-    np.testing.assert_allclose(open_crops(crops, 32)[:, 16, 16], 128, atol=2)
-    batch = browsing(labelled_album(data / "labels", False))(4, np.random.default_rng(0))
+    np.testing.assert_allclose([Image.open(io.BytesIO(crop)).getpixel((112, 112)) for crop in crops], 128, atol=2)
+    batch = labelled_dataset(data / "labels").source(False)(4, np.random.default_rng(0))
     np.testing.assert_array_equal(batch.truth.crowd, np.repeat(range(4), 3))
     np.testing.assert_allclose(
         perspective(batch.truth.keypoints)[:, :17], batch.observations.keypoints[:, :17], atol=0.01
@@ -84,7 +74,7 @@ def test_a_large_crowd_is_learned_in_neighbourhoods(command, tmp_path):
         json.dumps({"images": [{"id": 1, "width": 1200, "height": 240}], "annotations": people})
     )
     assert "no depth ordering" in command("annotate --keypoints row.json --focal 900 --steps 0").succeeded()
-    batch = browsing(labelled_album(tmp_path / "labels", False))(5, np.random.default_rng(0))
+    batch = labelled_dataset(tmp_path / "labels").source(False)(5, np.random.default_rng(0))
     np.testing.assert_array_equal(batch.truth.crowd, np.repeat(range(5), 11))
     assert np.ptp(batch.observations.keypoints[:, 0, 0].reshape(5, 11), axis=1).max() < 12 * 30 / 900
 
@@ -93,12 +83,13 @@ def test_an_interrupted_annotation_goes_on_with_the_unfinished_photos(command, d
     line, calls, real = f"annotate --keypoints {data}/keypoints.json --steps", [], annotating.annotate
 
     def interrupted_once(*arguments):
-        calls.append(arguments[0].image)
+        calls.append(arguments[0][0][0].image)
         if len(calls) == 2:
             raise KeyboardInterrupt
         return real(*arguments)
 
     monkeypatch.setattr(annotating, "annotate", interrupted_once)
+    monkeypatch.setattr(annotating, "PHOTOS_AT_ONCE", 1)
     assert command(line, 1).status == 130
     assert "1 already done, 1 annotated" in command(line, 1).succeeded()
     assert calls == ["a.jpg", "b.jpg", "b.jpg"]
@@ -111,9 +102,9 @@ def test_segmentations_follow_their_people_into_the_masks(command, monkeypatch):
         x, y, width, height = person["bbox"]
         person["segmentation"] = [[x, y, x + width, y, x + width, y + height, x, y + height]]
     Path("k.json").write_text(json.dumps(document))
-    monkeypatch.setattr(annotating, "annotate", lambda scene, _, __, masks, *___: given.append((scene, masks)) or scene)
+    monkeypatch.setattr(annotating, "annotate", lambda photos, *_: given.extend(photos) or [photos[0][0]])
     command("annotate --keypoints k.json").succeeded()
-    ((scene, masks),) = given
+    ((scene, _, masks),) = given
     x, y = ((scene.boxes[:, :2] + scene.boxes[:, 2:]) / 2 * masks.shape[1] / 320).astype(int).T
     np.testing.assert_array_equal(masks[y, x], range(3))
 
@@ -148,12 +139,6 @@ def test_a_mix_trains_the_chosen_architecture_and_reconstruct_uses_it(command, d
     ).succeeded()
 
 
-def test_hints_that_training_never_gave_have_no_say(command, data):
-    command(f"train --labels {data}/labels {QUICK}").succeeded()
-    inputs = load_network(Path("run/weights.safetensors")).weights["input.weight"]
-    assert np.sum(~inputs.any(axis=1)) == 21 * 3 + 1
-
-
 def test_training_for_smpl_says_so_in_the_weights(command, mocap):
     np.savez("smpl.npz", **stand_in_arrays())
     command(f"train --mocap mocap --pictures 0 --body smpl.npz {QUICK}").succeeded()
@@ -165,43 +150,30 @@ def test_training_for_smpl_says_so_in_the_weights(command, mocap):
     command(f"annotate {options}").refused("SMPL", "mannequin")
 
 
-def test_the_image_path_from_training_to_reconstruction(command, data, mocap, resnet):
-    folder, original = resnet
-    line = f"train --mocap mocap --pictures 1 --labels {data}/labels --images --backbone {folder} --crop 32 --freeze 1"
-    assert command(f"{line} {QUICK} --init", SHIPPED_WEIGHTS).status == 0
+def test_the_image_feature_from_training_to_reconstruction(command, data, mocap):
+    command(f"train --mocap mocap --pictures 1 --labels {data}/labels --mix 1,9 --images {QUICK}").succeeded()
     network = load_network(Path("run/weights.safetensors"))
-    before = {f"backbone.{name}": values.numpy() for name, values in original.state_dict().items()}
-    changed = {
-        name for name in before.keys() & network.weights if (network.weights[name] != before[name].astype("f2")).any()
-    }
-    assert changed
-    assert all(".stages.1." in name and "running" not in name for name in changed)
-    assert Path("run/pretraining/weights.safetensors").exists()
-    np.testing.assert_allclose(
-        network.weights["input.weight"][:FEATURE_SIZE], shipped_network().weights["input.weight"], atol=0.02
-    )
-
+    assert network.architecture.appearance_size == 256
+    assert network.weights["image.weight"].any() and network.weights["evidence.weight"].any()
     options = f"--keypoints {data}/keypoints.json --weights run/weights.safetensors --outputs scene"
-    command(f"reconstruct {data}/photos/a.jpg {options}").succeeded()
     command(f"annotate {data}/photos/a.jpg {options} --steps 1 --no-masks").succeeded()
+    command(f"reconstruct {options}").succeeded()
+
+
+def test_weights_with_a_resnet_of_their_own_run_and_can_be_trained_on(command, data):
+    old = OLD_WEIGHTS.with_name("weights_format_2.safetensors")
+    options = f"--keypoints {data}/keypoints.json --weights {old} --outputs scene"
+    command(f"reconstruct {data}/photos/a.jpg {options}").succeeded()
     command(f"reconstruct {options}").refused("need the photo")
+    command(f"train --labels {data}/labels --images {QUICK} --init", old).succeeded()
+    assert "backbone" not in load_network(Path("run/weights.safetensors")).notes
 
 
-def test_stored_weights_give_the_resnets_own_features(command, data, resnet):
-    folder, original = resnet
-    assert (
-        command(f"train --labels {data}/labels --images --backbone {folder} --freeze 4 --crop 32 {QUICK}").status == 0
-    )
-    photo, boxes = (
-        open_photo(np.random.default_rng(0).integers(256, size=(40, 60, 3), dtype=np.uint8)),
-        np.array([[5.0, 5, 30, 35]]),
-    )
-    network = load_network(Path("run/weights.safetensors"))
-    pixels = torch.tensor(open_crops(cut_crops(photo, boxes), 32)).permute(0, 3, 1, 2) / 255
-    expected = original((pixels - 0.5) / 0.25).pooler_output.detach().numpy().ravel()
-    (found,) = appearance_features(network, photo, boxes)
-    np.testing.assert_allclose(found / np.linalg.norm(found), expected / np.linalg.norm(expected), atol=2e-3)
-    assert appearance_features(network, photo, boxes[:0]).shape == (0, 16)
+def test_a_stored_crop_is_read_as_its_photo_is():
+    picture = paint_crowd(true_bodies(), GROUND, CAMERA, np.random.default_rng(0))
+    photo, box, network = open_photo(picture.pixels), picture.boxes[0], load_person_network()
+    stored = read_crop(network, cut_crops(photo, box[None])[0], box, Path("scene.json"))
+    assert keypoint_similarity(stored.points[:21], read_box(network, photo, box).points[:21], box).mean() > 0.9
 
 
 @pytest.mark.parametrize(
@@ -214,7 +186,7 @@ def test_stored_weights_give_the_resnets_own_features(command, data, resnet):
         ("--labels . --scales 0", "scales"),
         ("--labels . --learning-rate nan", "learning rate"),
         ("--labels . --device tpu", "no such device"),
-        ("--labels . --freeze 2", "--images"),
+        ("--labels . --people k.json", "relation network"),
         ("--labels . --body smpl.npz", "mannequin"),
         ("--mocap .", "no .bvh"),
     ],
@@ -263,8 +235,8 @@ def test_a_run_from_initial_weights_of_format_1_keeps_its_description(command, m
     assert "initial weights (bbc69c49)" in load_network(Path("run/weights.safetensors")).notes["settings"]
 
 
-def test_a_second_look_is_kept_only_where_it_is_trained(command, data, mocap):
-    for folder, source in ("labels", f"--labels {data}/labels"), ("simulated", "--mocap mocap --pictures 0"):
-        command(f"train {source} --steps 1 --batch 2 -o {folder} --init", SHIPPED_WEIGHTS).succeeded()
-    assert not load_network(Path("labels/weights.safetensors")).heeds_ground
-    assert load_network(Path("simulated/weights.safetensors")).heeds_ground
+def test_training_on_from_the_shipped_weights_keeps_the_second_pass(command, data):
+    command(f"train --labels {data}/labels --steps 1 --batch 2 -o run --init shipped").succeeded()
+    network = load_network(Path("run/weights.safetensors"))
+    assert network.heeds_ground
+    np.testing.assert_allclose(network.weights["input.weight"], shipped_network().weights["input.weight"], atol=0.01)

@@ -12,9 +12,10 @@ from crowdmesh.relation.architecture import Architecture, load_network
 from crowdmesh.relation.hypergraph import Neighbours
 from crowdmesh.simulation.observing import crowd_mates
 from crowdmesh.simulation.repertoire import Repertoire
-from crowdmesh.training import loop
+from crowdmesh.training import descent
 from crowdmesh.training.batches import simulated
-from crowdmesh.training.loop import CHECKPOINT_FILE, WEIGHTS_FILE, Settings, train
+from crowdmesh.training.descent import CHECKPOINT_FILE, WEIGHTS_FILE
+from crowdmesh.training.loop import Settings, train
 from crowdmesh.training.losses import crowd_loss
 from crowdmesh.training.validation import validate
 
@@ -28,6 +29,10 @@ def source():
     return simulated(Repertoire.build(MODEL, [], np.random.default_rng(0)))
 
 
+def noting(taken):
+    return lambda steps, _: taken.extend(steps) or steps
+
+
 def test_training_lowers_the_error_on_unseen_crowds(source, tmp_path):
     test, errors = source(60, np.random.default_rng(99)), []
     for steps in (1, 100):
@@ -37,30 +42,31 @@ def test_training_lowers_the_error_on_unseen_crowds(source, tmp_path):
 
 
 def test_an_interrupted_run_ends_as_an_unbroken_one_and_keeps_to_its_settings(source, tmp_path, monkeypatch):
-    monkeypatch.setattr(loop, "_CHECKPOINT_SECONDS", -1)
-    monkeypatch.setattr(loop, "_LOG_STEPS", 2)
+    monkeypatch.setattr(descent, "_CHECKPOINT_SECONDS", -1)
+    monkeypatch.setattr(descent, "_LOG_STEPS", 2)
     settings, resumed_at = replace(SMALL, steps=6), []
 
-    def interrupt(step, history):
-        if step == 5:
-            raise KeyboardInterrupt
+    def interrupt(steps, _):
+        yield from steps[:5]
+        raise KeyboardInterrupt
 
     whole = train(source, MODEL, settings, tmp_path / "whole")
     with pytest.raises(KeyboardInterrupt):
-        train(source, MODEL, settings, tmp_path / "broken", on_step=interrupt)
+        train(source, MODEL, settings, tmp_path / "broken", progress=interrupt)
     with pytest.raises(InputError, match="seed = 0"):
         train(source, MODEL, replace(settings, seed=1), tmp_path / "broken")
-    assert train(source, MODEL, settings, tmp_path / "broken", on_step=lambda step, _: resumed_at.append(step)) == whole
+    assert train(source, MODEL, settings, tmp_path / "broken", progress=noting(resumed_at)) == whole
     assert resumed_at == [5, 6]
     first, second = (load_network(tmp_path / name / WEIGHTS_FILE).weights for name in ("whole", "broken"))
     assert all(np.array_equal(first[name], second[name]) for name in first)
 
 
-def test_a_checkpoint_of_format_1_resumes(source, tmp_path):
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_checkpoint_of_an_older_format_resumes(source, tmp_path, version):
     """The file is this run, stopped after 50 steps."""
-    shutil.copy(Path(__file__).with_name("checkpoint_format_1.safetensors"), tmp_path / CHECKPOINT_FILE)
+    shutil.copy(Path(__file__).with_name(f"checkpoint_format_{version}.safetensors"), tmp_path / CHECKPOINT_FILE)
     steps = []
-    history = train(source, MODEL, TINY, tmp_path, on_step=lambda step, _: steps.append(step))
+    history = train(source, MODEL, TINY, tmp_path, progress=noting(steps))
     assert steps == [51, 52]
     assert [row["step"] for row in history] == [50, 52]
     assert load_network(tmp_path / WEIGHTS_FILE).weights["output.bias"].std() > 0.01

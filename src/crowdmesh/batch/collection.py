@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from crowdmesh.batch.fingerprints import digest, settings_digest
-from crowdmesh.batch.jobs import run_jobs
+from crowdmesh.batch.jobs import attempt, run_jobs
 from crowdmesh.batch.source import Source
 from crowdmesh.batch.store import ResultStore
 from crowdmesh.errors import CrowdmeshError, InputError
@@ -42,9 +42,14 @@ class _Job:
     fingerprint: str
 
 
-def reconstruct_source(settings: Settings, outputs: Sequence[str], source: Source) -> Result:
-    scene = solve_scene(source.open(), source.record, settings)
-    return scene.summary(), scene.encode(outputs, settings.body)
+def reconstruct_sources(
+    settings: Settings, outputs: Sequence[str], sources: Sequence[Source]
+) -> list[Result | Exception]:
+    def reconstruct(source: Source) -> Result:
+        scene = solve_scene(source.open(), source.record, settings)
+        return scene.summary(), scene.encode(outputs, settings.body)
+
+    return [attempt(reconstruct, source) for source in sources]
 
 
 class Collection:
@@ -54,10 +59,11 @@ class Collection:
         out: Path,
         settings: Settings,
         outputs: Sequence[str],
-        work: Callable[[Settings, Sequence[str], Source], Result] = reconstruct_source,
+        work: Callable[[Settings, Sequence[str], Sequence[Source]], list[Result | Exception]] = reconstruct_sources,
         work_settings: object = None,
+        together: int = 1,
     ) -> None:
-        """`work` does one photo. The `repr` of `work_settings` is whatever else decides its result."""
+        """`work` does so many photos `together`. The `repr` of `work_settings` is whatever else decides a result."""
         if len(sources) > 1 and (settings.heights or settings.depth is not None):
             raise InputError(
                 "height" if settings.heights else "depth", f"is for one photo, but there are {len(sources)}"
@@ -66,6 +72,7 @@ class Collection:
         self._settings_digest = digest(settings_digest(settings), work_settings)
         settings = replace(settings, calibration=given_calibration(settings))
         self._work = partial(_do, partial(work, settings, outputs))
+        self._together = together
         self._store = ResultStore(out, sources)
 
     def __len__(self) -> int:
@@ -87,7 +94,7 @@ class Collection:
             except InputError as error:
                 yield Outcome(source, self._store.folder(index), error=error)
 
-        for job, result in run_jobs(self._work, jobs, ray_address if jobs else None):
+        for job, result in self._results(jobs, ray_address if jobs else None):
             try:
                 if isinstance(result, Exception):
                     raise result
@@ -119,6 +126,11 @@ class Collection:
                     if wanted or error.args[0] != str(out / name):
                         yield error
 
+    def _results(self, jobs: list[_Job], ray_address: str | None) -> Iterator[tuple[_Job, Result | Exception]]:
+        parts = [jobs[start : start + self._together] for start in range(0, len(jobs), self._together)]
+        for part, results in run_jobs(self._work, parts, ray_address):
+            yield from zip(part, [results] * len(part) if isinstance(results, Exception) else results, strict=True)
+
     def _stops_all(self, error: Exception) -> bool:
         if not isinstance(error, InputError):
             return isinstance(error, CrowdmeshError)
@@ -133,5 +145,5 @@ class Collection:
         return error.args[0] in names or Path(error.args[0]) in [Path(name).expanduser().resolve() for name in names]
 
 
-def _do(work: Callable[[Source], Result], job: _Job) -> Result:
-    return work(job.source)
+def _do(work: Callable[[list[Source]], list[Result | Exception]], jobs: list[_Job]) -> list[Result | Exception]:
+    return work([job.source for job in jobs])

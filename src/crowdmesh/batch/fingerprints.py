@@ -13,7 +13,7 @@ from crowdmesh.scene.records import Observations
 _MOST_HASHED_BYTES = 2**28
 _FILE_SETTINGS = ("camera", "calibration", "depth", "ground_mask", "weights", "body")
 _MODEL_SETTINGS = ("depth_model", "ground_model", "detector", "pose")
-_SHIPPED = ("relation/weights.safetensors", "body/mannequin.npz")
+_SHIPPED = ("perception/person/person.safetensors", "relation/weights.safetensors", "body/mannequin.npz")
 
 
 def digest(*parts: object) -> str:
@@ -54,4 +54,4 @@ def settings_digest(settings: Settings) -> str:
 
 def people_digest(seen: Observations) -> str:
     """Without the ids, which may count through a whole file."""
-    return digest(*(array.tobytes() for name, array in vars(seen).items() if name != "ids"))
+    return digest(*(array.tobytes() for array in seen.columns() if array is not seen.ids))

@@ -30,11 +30,11 @@ def run_jobs(
     worker dies runs again, and a file that a job reads must have the same path on every machine.
     """
     if ray_address is None:
-        return ((job, _attempt(work, job)) for job in jobs)
+        return ((job, attempt(work, job)) for job in jobs)
     return _on_ray(work, iter(jobs), ray_address)
 
 
-def _attempt(work: Callable[[Job], Result], job: Job) -> Result | Exception:
+def attempt(work: Callable[[Job], Result], job: Job) -> Result | Exception:
     try:
         return work(job)
     except Exception as error:
@@ -44,7 +44,7 @@ def _attempt(work: Callable[[Job], Result], job: Job) -> Result | Exception:
 def _attempt_in(folder: Path, work: Callable[[Job], Result], job: Job) -> tuple[Result | Exception]:
     with suppress(OSError):  # Only relative paths need the folder, and they then fail by name.
         os.chdir(folder)
-    outcome = _attempt(work, job)
+    outcome = attempt(work, job)
     if isinstance(outcome, Exception):
         try:
             pickle.loads(pickle.dumps(outcome))

@@ -30,12 +30,14 @@ def annotate(
 ) -> None:
     """Make 3D labels for `crowdmesh train` from true 2D keypoints (torch extra). A rerun skips what is finished."""
     check_learning("annotating", learning_rate)
-    from crowdmesh.annotating import Annotator
+    from crowdmesh.annotating import PHOTOS_AT_ONCE, Annotator
     from crowdmesh.batch.collection import Collection
     from crowdmesh.batch.discovery import find_sources
     from crowdmesh.pipeline.outputs import choose_outputs
 
     settings = Settings(**options)
     annotator, chosen = Annotator(steps, learning_rate, masks), choose_outputs(f"scene,{outputs}")
-    collection = Collection(find_sources(photos or [], keypoints), out, settings, chosen, annotator, annotator)
+    collection = Collection(
+        find_sources(photos or [], keypoints), out, settings, chosen, annotator, annotator, PHOTOS_AT_ONCE
+    )
     report(collection, force, ray, "Annotating", "annotated")

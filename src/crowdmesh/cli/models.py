@@ -13,9 +13,11 @@ def models(
     ] = False,
 ) -> None:
     """List the models that are downloaded at first use, with their licences."""
-    from crowdmesh.perception import prefetch, store
+    from crowdmesh.perception import store
 
     if fetch:
+        from crowdmesh.perception.people import prefetch
+
         prefetch()
     rows = [
         [model.name, model.purpose, model.licence, f"{model.size / 1e6:.0f} MB", "yes" if model.cached else "no"]

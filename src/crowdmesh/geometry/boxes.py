@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crowdmesh.arrays import Floats
+from crowdmesh.arrays import Floats, Ints
 
 
 def box_around(points: Floats) -> Floats:
@@ -24,3 +24,28 @@ def box_iou(a: Floats, b: Floats) -> Floats:
     """Intersection over union. They broadcast."""
     shared = box_intersection(a, b)
     return shared / np.maximum(box_area(a) + box_area(b) - shared, 1e-12)
+
+
+def square_around(boxes: Floats, margin: float) -> Floats:
+    """Squares about the same centres, `margin` times as wide as each box's longer side."""
+    centres = (boxes[..., :2] + boxes[..., 2:]) / 2
+    reach = (boxes[..., 2:] - boxes[..., :2]).max(axis=-1, keepdims=True) * margin / 2
+    return np.concatenate([centres - reach, centres + reach], axis=-1)
+
+
+def overlapping(boxes: Floats) -> tuple[Ints, Ints]:
+    """Each pair of boxes that share some area, once. A sweep from left to right compares only near neighbours."""
+    order = np.argsort(boxes[:, 0], kind="stable")
+    swept = boxes[order]
+    pairs = [np.zeros((2, 0), int)]
+    for row, end in enumerate(np.searchsorted(swept[:, 0], swept[:, 2])):
+        near = swept[row + 1 : end]
+        others = row + 1 + np.flatnonzero((near[:, 1] < swept[row, 3]) & (near[:, 3] > swept[row, 1]))
+        pairs.append(order[np.stack([np.full_like(others, row), others])])
+    first, second = np.hstack(pairs)
+    return first, second
+
+
+def left_to_right(boxes: Floats) -> Ints:
+    """The rows in the order in which people are numbered."""
+    return np.lexsort((boxes[:, 1], boxes[:, 0] + boxes[:, 2]))

@@ -21,14 +21,14 @@ ADULT_LOG_STD = 0.056
 """Of the heights of women and men together."""
 _AGES = (
     # standing height in shoes (m), spread of its logarithm, share among adults or among children,
-    # how child-like the proportions are, factor on the uncertainty of size
-    (1.72, ADULT_LOG_STD, 0.85, 0, 1),
-    (1.72, 0.066, 0.15, 0, 2.5),  # Without this row, adults who were measured badly would pass for children.
-    (1.42, 0.07, 0.38, 0.7, 1),
-    (1.18, 0.09, 0.42, 1, 1),
-    (0.92, 0.13, 0.2, 1, 1),
+    # how child-like the proportions are, factor on the uncertainty of size, index into AGE_BANDS
+    (1.72, ADULT_LOG_STD, 0.85, 0, 1, 3),
+    (1.72, 0.066, 0.15, 0, 2.5, 3),  # Without this row, adults who were measured badly would pass for children.
+    (1.42, 0.07, 0.38, 0.7, 1, 2),
+    (1.18, 0.09, 0.42, 1, 1, 1),
+    (0.92, 0.13, 0.2, 1, 1, 0),
 )
-_HEIGHT, _HEIGHT_LOG_STD, _AGE_SHARE, _CHILDLIKE, _SIZE_FACTOR = np.array(_AGES).T
+_HEIGHT, _HEIGHT_LOG_STD, _AGE_SHARE, _CHILDLIKE, _SIZE_FACTOR, _BAND = np.array(_AGES).T
 IS_CHILD = _CHILDLIKE > 0
 _SIZE_STD_RANGE, _SIZE_BIAS = (0.005, 0.4), 2.0
 _KNOWN_HEIGHT_LOG_STD = 0.004
@@ -67,6 +67,9 @@ _SCENE_SHARES = np.array(
         for (_, children), terrain in _SCENES
     ]
 )
+# A rider's feet are on the lowest of the raised levels, or sometimes on the ground, in any kind of scene.
+_ON_MOUNT = np.where(KIND == GROUND, 0.15, 0.0)
+_ON_MOUNT[np.argmax(KIND == RAISED)] = 0.85 / _TERRAINS[0][3] / _STANCE_SHARE[np.argmax(KIND == RAISED)]
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,8 @@ class PersonPriors(Rows):
     @classmethod
     def of(cls, bodies: UnitBodies, known_heights: Floats) -> Self:
         cues, measured = bodies.cues, np.isfinite(known_heights)
-        odds = bodies.child_log_odds[:, None]
+        age_log_odds = bodies.child_log_odds[:, None] * _CHILDLIKE + bodies.age_log_odds[:, _BAND.astype(int)]
+        riding = 1 + (_ON_MOUNT - 1) * cues.mounted[:, None].clip(0, 0.99)
         contact = cues.contact.clip(*_CONTACT_RANGE)[:, None]
         roughness = _ROUGHNESS + _ROUGHNESS_GROWTH * np.linalg.norm(bodies.sole, axis=1).clip(0, 50)
         size_variance = (cues.size_std[:, None] * _SIZE_FACTOR).clip(*_SIZE_STD_RANGE) ** 2
@@ -111,9 +115,9 @@ class PersonPriors(Rows):
             size_variance=size_variance,
             size_bias=_SIZE_BIAS * size_variance * (_SIZE_FACTOR > 1),
             lever=lever,
-            age_weight=_AGE_SHARE * np.exp(odds * _CHILDLIKE * ~measured[:, None]),
+            age_weight=_AGE_SHARE * np.exp(age_log_odds * ~measured[:, None]),
             clarity=bodies.clarity[:, None],
-            stance_weight=_STANCE_SHARE * np.where(KIND == AIRBORNE, 1 - contact, contact),
+            stance_weight=_STANCE_SHARE * np.where(KIND == AIRBORNE, 1 - contact, contact) * riding,
             sole_variance=sole_variance * _SOLE_FACTOR**2 + roughness[:, None] ** 2,
             measured=measured,
         )

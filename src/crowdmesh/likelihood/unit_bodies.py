@@ -14,7 +14,7 @@ from crowdmesh.geometry.rotations import rotate
 from crowdmesh.scene.records import BodyCues, Rows
 
 _UNSEEN_SOLE_STD = 0.12
-_MOST_CHILD_LOG_ODDS, _CLEAR_SIZE_STD = 5.0, 0.11
+_MOST_CHILD_LOG_ODDS, _MOST_AGE_LOG_ODDS, _CLEAR_SIZE_STD = 5.0, 10.0, 0.11
 _CONTACT_DEPTH = 0.03
 
 
@@ -67,6 +67,12 @@ class UnitBodies(Rows):
         """(N,): the cue, as far as it is trusted."""
         bounded: Floats = _MOST_CHILD_LOG_ODDS * np.tanh(self.cues.child_log_odds / _MOST_CHILD_LOG_ODDS)
         return bounded * self.clarity
+
+    @property
+    def age_log_odds(self) -> Floats:
+        """(N, 4): what looks say of each age band, as far as it is trusted."""
+        bounded: Floats = _MOST_AGE_LOG_ODDS * np.tanh(self.cues.age / _MOST_AGE_LOG_ODDS)
+        return bounded
 
     def moved(self, rotation: Floats, shift: Floats) -> Self:
         """Turned about the camera by `rotation` (N, 3, 3) or (3, 3), then shifted by (N, 3)."""

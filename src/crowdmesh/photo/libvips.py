@@ -4,6 +4,7 @@ A huge tiled TIFF is read in place. Other huge files are decoded once, as a stre
 halvings.
 """
 
+import os
 import tempfile
 import threading
 import weakref
@@ -98,7 +99,7 @@ def open_huge(path: Path) -> VipsLevel:
 
 
 def _open(path: Path, access: str = "random") -> pyvips.Image:
-    source = pyvips.Source.new_from_file(str(path))
+    source = pyvips.Source.new_from_file(os.fsencode(path))
     return pyvips.Image.new_from_source(source, "", access=access, fail_on="truncated", unlimited=True)
 
 

@@ -121,7 +121,7 @@ class Settings(SceneSettings):
         KNOWN,
         Path,
         "FILE",
-        "A pose tool's keypoints, in place of the detector and the keypoint model. Photos are then optional.",
+        "A pose tool's keypoints, in place of the detector and the person network. Photos are then optional.",
         "Or an array (N, K, 2) of pixels or (N, K, 3) with confidences, such as COCO's 17 or OpenPose's 25.",
     )
     calibration: Calibration | Location | None = _option(
@@ -129,7 +129,9 @@ class Settings(SceneSettings):
     )
     weights: Location | None = _option(MODELS, Path, "FILE", "A network from `crowdmesh train`.")
     detector: Location | None = _option(MODELS, str, "NAME", "A detector's hub name or folder (torch extra).")
-    pose: Location | None = _option(MODELS, str, "NAME", "A BlazePose .tflite, or a ViTPose hub name or folder.")
+    pose: Location | None = _option(
+        MODELS, str, "NAME", "Weights from `crowdmesh train --people`, or a ViTPose hub name or folder."
+    )
     body: Location | None = _option(
         MODELS, Path, "FILE", "Your SMPL model (.npz or .pkl), for smpl.npz or for weights that were trained on it."
     )

@@ -1,22 +1,23 @@
 """The order of the stages for one photo."""
 
 import logging
-import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
 
-from crowdmesh.arrays import Bools, Floats, Ints, Pixels
+from crowdmesh.arrays import Bools, Floats, Pixels
 from crowdmesh.calibration import calibrate, ground_cues
 from crowdmesh.calibration.depth import Skeletons, depth_cue
 from crowdmesh.calibration.lines import line_cue
 from crowdmesh.calibration.scene_cues import SceneCue
-from crowdmesh.errors import CrowdmeshError, InputError
+from crowdmesh.errors import InputError
+from crowdmesh.geometry.boxes import left_to_right
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.likelihood import people_from_bodies
-from crowdmesh.perception import detect, keypoints
 from crowdmesh.perception.depth import DepthMap
+from crowdmesh.perception.people import perceive
+from crowdmesh.perception.stored_resnet import resnet_features
 from crowdmesh.photo import Photo
 from crowdmesh.pipeline import inputs
 from crowdmesh.pipeline.result import Relations, Scene
@@ -26,6 +27,7 @@ from crowdmesh.readers.keypoints import ImageRecord
 from crowdmesh.readers.names import portable
 from crowdmesh.relation import recover_bodies, recover_on_ground
 from crowdmesh.relation.architecture import Network
+from crowdmesh.scene.records import Observations
 
 _LINE_PIXELS = 1024
 _KEPT_SIDE_PX, _KEPT_PERSON_PX = (2048, 4096), 100
@@ -44,19 +46,15 @@ def solve_scene(photo: Photo | None, record: ImageRecord | None, settings: Setti
         record = record.for_photo((camera.width, camera.height))
         order = left_to_right(record.observations.boxes)
         observations = replace(record.observations[order], ids=np.arange(len(order)))
-        boxes = observations.boxes
     else:
         assert photo
-        detector = None if settings.detector is None else os.fspath(settings.detector)
-        boxes, scores = detect.find_people(photo, detector, settings.device)
+        observations = perceive(photo, settings.detector, settings.pose, settings.device)
+    boxes, observations = observations.boxes, _with_stored_resnet(observations, network, photo)
 
     with ThreadPoolExecutor(1) as aside:
         lines = aside.submit(line_cues, None if calibration else photo, camera, boxes)
         pixels = aside.submit(_kept_pixels, photo, boxes)
-        if photo and not record:
-            observations = keypoints.observe(photo, boxes, scores, settings.pose, settings.device)
-        appearance = _appearance(network, photo, boxes)
-        recovery = recover_bodies(observations, camera, network, appearance, model)
+        recovery = recover_bodies(observations, camera, network, model)
         scene_cues = lines.result()
     if settings.uses_depth:
         scene_cues += depth_cues(depth, mask, camera, recovery.bodies, boxes)
@@ -68,7 +66,7 @@ def solve_scene(photo: Photo | None, record: ImageRecord | None, settings: Setti
 
     if network.heeds_ground and calibration.ground and len(people):
         camera, ground = calibration.camera, ground_cues(calibration, people)
-        recovery = recover_on_ground(recovery, observations, camera, ground, network, appearance, model)
+        recovery = recover_on_ground(recovery, observations, camera, ground, network, model)
         people = people_from_bodies(recovery.bodies, recovery.cues, observations, camera, constraints)
 
     placed = place_mannequins(recovery.bodies, people, calibration)
@@ -92,22 +90,13 @@ def solve_scene(photo: Photo | None, record: ImageRecord | None, settings: Setti
     )
 
 
-def left_to_right(boxes: Floats) -> Ints:
-    """The rows in the order in which people are numbered."""
-    return np.lexsort((boxes[:, 1], boxes[:, 0] + boxes[:, 2]))
-
-
-def _appearance(network: Network, photo: Photo | None, boxes: Floats) -> Floats | None:
-    if not network.architecture.appearance_size:
-        return None
+def _with_stored_resnet(observations: Observations, network: Network, photo: Photo | None) -> Observations:
+    if "backbone" not in network.notes:
+        return observations
     if photo is None:
         raise InputError("weights", "they have an image encoder, and so need the photo")
-    try:
-        from crowdmesh.training.appearance import appearance_features
-    except ImportError as error:
-        raise CrowdmeshError("these weights need the torch extra: in the checkout, pip install '.[torch]'") from error
-    features: Floats = appearance_features(network, photo, boxes)
-    return features
+    features = resnet_features(network.weights, network.notes["backbone"], photo, observations.boxes)
+    return replace(observations, evidence=replace(observations.evidence, feature=features))
 
 
 def line_cues(photo: Photo | None, camera: Camera, boxes: Floats) -> list[SceneCue]:

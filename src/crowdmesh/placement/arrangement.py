@@ -84,7 +84,7 @@ def _carried(
     Such a child looks just like an adult farther off, so it takes more evidence if the ground would hold that adult.
     """
     ratio = ranges[large] / ranges[small]
-    height, childlike = sizes.height[small] * ratio, bodies.child_log_odds[small]
+    height, childlike = sizes.height[small] * ratio, (bodies.child_log_odds + bodies.age_log_odds[:, 0])[small]
     grounded = sizes.support[small] == ON_GROUND
     evidence = childlike + np.r_[first_in_front, -first_in_front]
     carried = (

@@ -123,7 +123,6 @@ def observations_from(
         outlined=given & ~_made_from_keypoints(boxes, triples, image_sizes),
         keypoints=triples[..., :2].copy(),
         confidence=triples[..., 2].copy(),
-        hints=np.zeros((len(triples), len(KEYPOINTS), 3)),
     )
 
 

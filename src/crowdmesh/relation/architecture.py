@@ -14,12 +14,12 @@ from crowdmesh.arrays import Array
 from crowdmesh.body.articulation import ANGLE_COUNT
 from crowdmesh.body.skeleton import KEYPOINTS
 from crowdmesh.errors import InputError
-from crowdmesh.files import replacing
+from crowdmesh.files import checksum, replacing
 from crowdmesh.relation.grounding import GROUND_FEATURE_SIZE
-from crowdmesh.relation.views import FEATURE_SIZE
+from crowdmesh.relation.views import EVIDENCE_SIZE, FEATURE_SIZE
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("weights.safetensors")
-WEIGHTS_FORMAT = 2
+WEIGHTS_FORMAT = 3
 NEIGHBOURS = 11
 """How many nodes one person can exchange messages with, itself included: the paper's graph size."""
 
@@ -37,7 +37,7 @@ class Architecture:
     """Residual blocks before the reasoning, and as many after it."""
     shape_size: int = 8
     appearance_size: int = 0
-    """The length of an image feature that comes with each person, if any."""
+    """The length of the image feature in each node; 0 for none."""
 
     @property
     def outputs(self) -> dict[str, int]:
@@ -54,7 +54,7 @@ class Architecture:
         def mlp(name: str, inputs: int, hidden: int, outputs: int) -> dict[str, tuple[int, int]]:
             return {f"{name}.hidden": (inputs, hidden), f"{name}.out": (hidden, outputs)}
 
-        layers = {"input": (FEATURE_SIZE + self.appearance_size, width), "node": (width, node - 3)}
+        layers = {"input": (FEATURE_SIZE, width), "node": (width, node - 3)}
         for block in range(self.blocks):
             layers |= mlp(f"encoder{block}", width, width, width) | mlp(f"decoder{block}", width, width, width)
         if self.reasoning == "hypergraph":
@@ -70,16 +70,24 @@ class Architecture:
                 layers |= mlp(f"attention{layer}.node", node, 6 * node, node)
             layers["merge.out"] = (node, width)
         layers |= {"stance": (width, 1), "stance_code": (1, width), "output": (width, sum(self.outputs.values()))}
-        return layers | {"ground": (GROUND_FEATURE_SIZE, width), "nearness": (2, 1)}
+        layers |= {"ground": (GROUND_FEATURE_SIZE, width), "nearness": (2, 1), "evidence": (EVIDENCE_SIZE, width)}
+        return layers | ({"image": (self.appearance_size, width)} if self.appearance_size else {})
+
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """Of every weight and bias."""
+        layers = self.layers().items()
+        return {f"{name}.{part}": size[start:] for name, size in layers for part, start in (("weight", 0), ("bias", 1))}
 
 
 @dataclass(frozen=True)
 class Network:
     architecture: Architecture
     weights: dict[str, Array]
-    """`<layer>.weight` (inputs, outputs) and `<layer>.bias`. An image encoder's are under `backbone.`."""
+    """`<layer>.weight` (inputs, outputs) and `<layer>.bias`. Older files may hold a ResNet under `backbone.`."""
     notes: dict[str, str] = field(default_factory=dict)
     """How it was trained."""
+    checksum: str = ""
+    """Of the weights as their file holds them."""
 
     @property
     def heeds_ground(self) -> bool:
@@ -87,8 +95,21 @@ class Network:
 
 
 def is_silent(name: str) -> bool:
-    """Whether a layer, or its weight or bias, starts as zeros that give its inputs no say. Format 1 lacks these."""
-    return name.partition(".")[0] in ("ground", "nearness")
+    """Whether a layer, or its weight or bias, starts as zeros that give its inputs no say."""
+    return name.partition(".")[0] in ("ground", "nearness", "evidence", "image")
+
+
+def upgraded(stored: dict[str, Array], version: int, shapes: dict[str, tuple[int, ...]]) -> dict[str, Array]:
+    """Arrays shaped like the weights, as a file of an older format holds them, with the `shapes` of today.
+
+    Formats 1 and 2 had inputs for another keypoint model's 3D guesses, and took the image feature in the same layer.
+    """
+    if version >= 3:
+        return stored
+    inputs = np.delete(stored["input.weight"], np.s_[4 * len(KEYPOINTS) : 7 * len(KEYPOINTS) + 1], axis=0)
+    added = {name: np.zeros(shape, np.float32) for name, shape in shapes.items() if is_silent(name)}
+    image = {"image.weight": inputs[FEATURE_SIZE:]} if len(inputs) > FEATURE_SIZE else {}
+    return added | stored | image | {"input.weight": inputs[:FEATURE_SIZE]}
 
 
 def save_network(network: Network, path: Path) -> None:
@@ -103,22 +124,21 @@ def load_network(path: Path) -> Network:
     try:
         with safe_open(path, "numpy") as stored:
             notes = dict(stored.metadata() or {})
-            weights = {name: stored.get_tensor(name).astype(np.float32) for name in stored.keys()}  # noqa: SIM118
+            stored_weights = {name: stored.get_tensor(name).astype(np.float32) for name in stored.keys()}  # noqa: SIM118
         version = int(notes.pop("format"))
         if version > WEIGHTS_FORMAT:
             raise ValueError(f"its format {version} needs a newer crowdmesh")
         settings = json.loads(notes.pop("architecture"))
         architecture = Architecture(**settings | {"scales": tuple(settings["scales"])})
-        for layer, (inputs, outputs) in architecture.layers().items():
-            if version == 1 and is_silent(layer):
-                weights[f"{layer}.weight"] = np.zeros((inputs, outputs), np.float32)
-                weights[f"{layer}.bias"] = np.zeros(outputs, np.float32)
-            if (weights[f"{layer}.weight"].shape, weights[f"{layer}.bias"].shape) != ((inputs, outputs), (outputs,)):
-                raise ValueError(f"the layer {layer} has the wrong size")
+        weights = upgraded(stored_weights, version, architecture.shapes())
+        for name, shape in architecture.shapes().items():
+            if weights[name].shape != shape:
+                raise ValueError(f"the layer {name} has the wrong size")
     except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else error
         raise InputError(path, f"cannot be read as weights from `crowdmesh train`: {cause}") from error
-    return Network(architecture, weights, notes)
+    own = sorted(name for name, values in stored_weights.items() if not is_silent(name) or values.any())
+    return Network(architecture, weights, notes, checksum(stored_weights[name].tobytes() for name in own))
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Lay each predicted body on its keypoints and box: Gauss-Newton, with the network's doubt as the weights."""
+"""Lay each predicted body on its keypoints and box: Gauss-Newton, with the network's uncertainty as the weights."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ _STEPS = 3
 _OUTLIER_STDS = 3.0
 _SURE = 0.3
 _EDGE_FACTOR, _ROOT_FACTOR = 2.0, 0.5
-"""On the network's doubts. A bag can set a box's edge, and a body that turns alone takes its legs off the vertical."""
+"""On the network's stds. A bag can set a box's edge, and a body that turns alone takes its legs off the vertical."""
 _LARGEST_STEP = 3.0
 """In the prior's standard deviations."""
 _NEAREST_DEPTH = 0.1
@@ -35,7 +35,7 @@ class Estimate(Rows):
 
 
 @dataclass(frozen=True)
-class Doubt(Rows):
+class Uncertainty(Rows):
     """Standard deviations."""
 
     prior: Floats
@@ -44,13 +44,13 @@ class Doubt(Rows):
     edges: Floats
 
 
-def fit_bodies(prior: Estimate, doubt: Doubt, views: Views, model: BodyModel) -> Estimate:
-    """Minimise a Cauchy loss on the keypoints and edges, plus the squared distance from `prior` in its own doubt."""
-    joints, offset = articulation(model), np.zeros_like(doubt.prior)
-    # The prediction has already weighed a doubtful keypoint, such as an invented leg; it must not pull twice.
+def fit_bodies(prior: Estimate, std: Uncertainty, views: Views, model: BodyModel) -> Estimate:
+    """Minimise a Cauchy loss on the keypoints and edges, plus the squared distance from `prior` in its own std."""
+    joints, offset = articulation(model), np.zeros_like(std.prior)
+    # The prediction has already weighed an uncertain keypoint, such as an invented leg; it must not pull twice.
     sure = (views.confidence / _SURE).clip(0, 1) ** 2
-    trust = np.c_[np.repeat(sure / doubt.keypoints, 2, axis=1), views.edge_seen / (_EDGE_FACTOR * doubt.edges)]
-    spread = doubt.prior * np.where(np.arange(offset.shape[1]) < _SPLITS[0], _ROOT_FACTOR, 1)
+    trust = np.c_[np.repeat(sure / std.keypoints, 2, axis=1), views.edge_seen / (_EDGE_FACTOR * std.edges)]
+    spread = std.prior * np.where(np.arange(offset.shape[1]) < _SPLITS[0], _ROOT_FACTOR, 1)
 
     def moved(offset: Floats) -> Estimate:
         turn, angles, place, shape = np.split(offset * spread, _SPLITS, axis=1)

@@ -1,4 +1,4 @@
-"""What the network is told of the ground, when it looks at people again after they have been placed."""
+"""What the network is told of the ground, in the second pass."""
 
 import numpy as np
 

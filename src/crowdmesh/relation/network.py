@@ -1,4 +1,4 @@
-"""From what is seen of each person, and of their neighbours, to a body and the doubt about it."""
+"""From what is seen of each person, and of their neighbours, to a body and its uncertainty."""
 
 from dataclasses import dataclass
 from itertools import accumulate
@@ -52,7 +52,6 @@ def predict(
     network: Network,
     views: Views,
     neighbours: Neighbours,
-    appearance: Array | None = None,
     seated: Array | None = None,
     ground: GroundCues | None = None,
 ) -> Prediction:
@@ -63,8 +62,10 @@ def predict(
     """
     architecture, layers, sample = network.architecture, Layers(network.weights), network.weights["input.bias"]
     xp = namespace(sample)
-    features = like(views.features, sample)
-    state = layers.linear("input", features if appearance is None else xp.concat([features, appearance], axis=1))
+    state = layers.linear("input", like(views.features, sample))
+    state = state + layers.linear("evidence", like(views.evidence, sample))
+    if architecture.appearance_size:
+        state = state + layers.linear("image", _image_input(like(views.image_feature, sample)))
     state = state + layers.linear("ground", like(ground_features(views, ground), sample))
     for block in range(architecture.blocks):
         state = state + layers.mlp(f"encoder{block}", normalised(state))
@@ -129,6 +130,11 @@ def nearness(views: Views, neighbours: Neighbours) -> Floats:
     apart = np.linalg.norm(tops[rows] - tops[:, None], axis=-1) / np.maximum(sizes, own)
     near: Floats = np.exp(-np.stack([apart, apart + 2 * abs(np.log(sizes / own))], axis=-1))
     return near
+
+
+def _image_input(features: Array) -> Array:
+    """Small beside the other inputs, since there are so many more of these."""
+    return normalised(features) / 4
 
 
 def _root(axes: Array, upright: Array) -> Array:

@@ -14,11 +14,11 @@ from crowdmesh.body.transfer import transfer
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.geometry.rotations import rotate
 from crowdmesh.relation.architecture import NEIGHBOURS, Network, shipped_network
-from crowdmesh.relation.fit import Doubt, Estimate, fit_bodies
+from crowdmesh.relation.fit import Estimate, Uncertainty, fit_bodies
 from crowdmesh.relation.hypergraph import Hyperedges, Neighbours
 from crowdmesh.relation.network import CHILD_SHARE, Prediction, predict
 from crowdmesh.relation.views import Views, pelvis_from_place, view_people
-from crowdmesh.scene.records import Bodies, BodyCues, GroundCues, Observations
+from crowdmesh.scene.records import RESTS, Bodies, BodyCues, GroundCues, Observations
 from crowdmesh.threads import on_all_cores
 
 _FIT_CHUNK = 128
@@ -48,7 +48,6 @@ def recover_bodies(
     observations: Observations,
     camera: Camera,
     network: Network | None = None,
-    appearance: Floats | None = None,
     model: BodyModel | None = None,
     ground: GroundCues | None = None,
 ) -> Recovery:
@@ -58,7 +57,7 @@ def recover_bodies(
     """
     views = view_people(observations, camera)
     neighbours = nearest_neighbours(views)
-    prediction = predict(network or shipped_network(), views, neighbours, appearance, ground=ground)
+    prediction = predict(network or shipped_network(), views, neighbours, ground=ground)
     bodies = _mannequins(prediction, views, model or mannequin())
     cues = BodyCues(
         up=rotate(views.camera_from_view, prediction.up),
@@ -66,7 +65,11 @@ def recover_bodies(
         contact=sigmoid(prediction.contact_logit),
         sole_std=prediction.sole_std,
         size_std=prediction.place_std[:, 2],
-        child_log_odds=prediction.child_logit - np.log(CHILD_SHARE / (1 - CHILD_SHARE)),
+        # Where age is seen, the network's odds mostly repeat it.
+        child_log_odds=(prediction.child_logit - np.log(CHILD_SHARE / (1 - CHILD_SHARE)))
+        * ~observations.evidence.given,
+        age=observations.evidence.age,
+        mounted=observations.evidence.rest[:, RESTS.index("mount")],
     )
     groups = _groups(prediction.affinity, neighbours, bodies)
     return Recovery(bodies, cues, groups, prediction.nodes, prediction.hyperedges, camera, views, neighbours)
@@ -78,7 +81,6 @@ def recover_on_ground(
     camera: Camera,
     ground: GroundCues,
     network: Network | None = None,
-    appearance: Floats | None = None,
     model: BodyModel | None = None,
 ) -> Recovery:
     """The second pass: new bodies and up directions, now that the lens and the ground are known.
@@ -89,7 +91,7 @@ def recover_on_ground(
     if camera != first.camera:
         views = view_people(observations, camera)
         neighbours = nearest_neighbours(views)
-    prediction = predict(network or shipped_network(), views, neighbours, appearance, ground=ground)
+    prediction = predict(network or shipped_network(), views, neighbours, ground=ground)
     bodies = _mannequins(prediction, views, model or mannequin())
     cues = replace(first.cues, up=rotate(views.camera_from_view, prediction.up))
     return replace(first, bodies=bodies, cues=cues, camera=camera, views=views, neighbours=neighbours)
@@ -110,6 +112,12 @@ def nearest_neighbours(views: Views) -> Neighbours:
     return Neighbours(rows, np.ones(rows.shape, bool))
 
 
+def padded_neighbours(views: Views) -> Ints:
+    """(N, 11): the rows of the nearest, padded with −1, so that photos can be stacked."""
+    rows = nearest_neighbours(views).rows
+    return np.pad(rows, [(0, 0), (0, NEIGHBOURS - rows.shape[1])], constant_values=-1)
+
+
 def bodies_in_camera(estimate: Estimate, heights: Floats, views: Views, model: BodyModel) -> Bodies:
     pose = articulation(model).pose(views.camera_from_view @ estimate.root, estimate.angles)
     pelvis = rotate(views.camera_from_view, pelvis_from_place(estimate.place, views.size))
@@ -126,14 +134,21 @@ def _mannequins(prediction: Prediction, views: Views, model: BodyModel) -> Bodie
 
 def _fitted(prediction: Prediction, views: Views, model: BodyModel) -> Estimate:
     angles = articulation(model).limited(prediction.angles)
-    prior = Estimate(*(part.astype(float) for part in (prediction.root, angles, prediction.place, prediction.shape)))
+    shape = _of_build(prediction.shape, prediction.height, views.build, model)
+    prior = Estimate(*(part.astype(float) for part in (prediction.root, angles, prediction.place, shape)))
     spread = np.c_[
         prediction.root_std, prediction.angle_std, prediction.place_std, np.full(prior.shape.shape, _SHAPE_STD)
     ]
-    doubt = Doubt(spread, prediction.keypoint_std, prediction.edge_std)
+    uncertainty = Uncertainty(spread, prediction.keypoint_std, prediction.edge_std)
     chunks = [slice(start, start + _FIT_CHUNK) for start in range(0, len(views), _FIT_CHUNK)]
-    parts = on_all_cores(lambda rows: fit_bodies(prior[rows], doubt[rows], views[rows], model), chunks)
+    parts = on_all_cores(lambda rows: fit_bodies(prior[rows], uncertainty[rows], views[rows], model), chunks)
     return Estimate.concatenate(parts or [prior])
+
+
+def _of_build(shape: Floats, heights: Floats, builds: Floats, model: BodyModel) -> Floats:
+    """The nearest shapes that have the build that was seen, where one was."""
+    change: Floats = np.nan_to_num(builds - model.build(shape, heights))[:, None] * model.girth
+    return shape + change / (model.girth @ model.girth)
 
 
 def _groups(affinity: Floats, neighbours: Neighbours, bodies: Bodies) -> Ints:

@@ -3,14 +3,17 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from crowdmesh.arrays import Array, Bools, Floats, namespace
 from crowdmesh.body.skeleton import KEYPOINTS
 from crowdmesh.geometry.camera import Camera, perspective
 from crowdmesh.geometry.rotations import frame_from_axes
-from crowdmesh.scene.records import Observations, Rows
+from crowdmesh.scene.records import AGE_BANDS, RESTS, Observations, Rows
 
-FEATURE_SIZE = 7 * len(KEYPOINTS) + 17
+FEATURE_SIZE = 4 * len(KEYPOINTS) + 16
+EVIDENCE_SIZE = 3 * len(KEYPOINTS) + 5 + len(AGE_BANDS) + len(RESTS)
+_AGE_LOG_PRIOR = np.log([0.03, 0.04, 0.05, 0.88])
 _FEWEST_KEYPOINTS = 3
 """With fewer, the box is all that tells a person's size."""
 
@@ -33,6 +36,11 @@ class Views(Rows):
     """(N, 4): the edge follows the person, not the photo's frame."""
     features: Floats
     """(N, FEATURE_SIZE)"""
+    evidence: Floats
+    """(N, EVIDENCE_SIZE): what the person network adds to them, or zeros."""
+    image_feature: Floats
+    build: Floats
+    """(N,): as the person network sees it, or NaN."""
     box_code: Floats
     """(N, 3): the paper's [(u − cx)/f, (v − cy)/f, size/f]."""
 
@@ -67,8 +75,6 @@ def view_people(observations: Observations, camera: Camera, frames: Floats | Non
         (keypoints * 4).reshape(count, 2 * len(KEYPOINTS)),
         observations.confidence * 2 - seen,
         seen - 0.5,
-        (observations.hints * 2).reshape(count, 3 * len(KEYPOINTS)),
-        observations.hints.any(axis=(1, 2)),
         boxed,
         offsets * 4 * boxed[:, None],
         np.exp(-room * 40),
@@ -76,9 +82,38 @@ def view_people(observations: Observations, camera: Camera, frames: Floats | Non
         box_code,
     ]
     edges = np.concatenate([inwards, offsets[..., None]], axis=-1)
+    evidence = observations.evidence
+    head_top = (perspective(camera.rays(evidence.head_top[:, None, :2]) @ turn)[:, 0] / size[:, None]).clip(-3, 3)
     return Views(
-        turn, size, keypoints, observations.confidence, edges, boxed[:, None] & (room > 0.015), features, box_code
+        camera_from_view=turn,
+        size=size,
+        keypoints=keypoints,
+        confidence=observations.confidence,
+        edges=edges,
+        edge_seen=boxed[:, None] & (room > 0.015),
+        features=features,
+        evidence=_evidence_features(observations, head_top, longer_side),
+        image_feature=evidence.feature,
+        build=np.where(evidence.given, evidence.build, np.nan),
+        box_code=box_code,
     )
+
+
+def _evidence_features(observations: Observations, head_top: Floats, side_px: Floats) -> Floats:
+    evidence, seen, std = observations.evidence, observations.confidence > 0, observations.keypoint_std
+    head_seen = 1 / (1 + (evidence.head_top[:, 2:] / side_px / 0.08) ** 2)
+    features: Floats = np.c_[
+        (evidence.depth / side_px).clip(-1, 1) * 6 * seen,
+        (evidence.visibility[:, :-1, 0] - 0.7) * seen,
+        np.log((std / side_px / 0.03).clip(0.05, 20)) / 2 * seen * (std > 0),
+        head_top * 4 * head_seen,
+        head_seen,
+        evidence.build * 6,
+        np.ones(len(seen)),
+        softmax(evidence.age + _AGE_LOG_PRIOR, axis=1) * 2,
+        evidence.rest * 2,
+    ]
+    return features * evidence.given[:, None]
 
 
 def _edge_middles(boxes: Floats) -> Floats:

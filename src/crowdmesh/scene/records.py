@@ -8,7 +8,14 @@ import numpy as np
 
 from crowdmesh.arrays import Bools, Floats, Ints
 from crowdmesh.body.model import Detail, Posed, mannequin
+from crowdmesh.body.skeleton import KEYPOINTS
 from crowdmesh.geometry.rotations import rotation_matrix
+
+AGE_BANDS = ("toddler", "child", "older child", "adult")
+"""Up to 3 years, 8 and 13, and above."""
+RESTS = ("feet", "seat", "mount", "floor", "nothing")
+"""What a person can rest on. `floor` is the ground under another part than the feet."""
+IMAGE_FEATURE_SIZE = 256
 
 
 @dataclass(frozen=True)
@@ -21,12 +28,46 @@ class Rows:
     def __getitem__(self, rows: Ints | Bools | slice) -> Self:
         return replace(self, **{column.name: getattr(self, column.name)[rows] for column in fields(self)})
 
+    def columns(self) -> list[Any]:
+        """Every array, those of inner records too."""
+        return [part for each in vars(self).values() for part in (each.columns() if isinstance(each, Rows) else [each])]
+
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
         def joined(columns: list[Any]) -> Any:
             return (columns[0].concatenate if isinstance(columns[0], Rows) else np.concatenate)(columns)
 
         return cls(**{column.name: joined([getattr(part, column.name) for part in parts]) for column in fields(cls)})
+
+
+@dataclass(frozen=True)
+class Evidence(Rows):
+    """What the person network sees besides the keypoints. It stays in memory: no output holds any of it."""
+
+    given: Bools
+    """(N,): false, and the rest zeros, for someone whom it has not seen."""
+    visibility: Floats
+    """(N, 22, 3): the probabilities that each keypoint, and the top of the head, is visible, hidden or out of frame."""
+    head_top: Floats
+    """(N, 3): x, y and their uncertainty, in pixels."""
+    depth: Floats
+    """(N, 21): how far each keypoint is behind the hips, in pixels at the person's distance."""
+    age: Floats
+    """(N, 4): the log-likelihood of each of `AGE_BANDS`, over an adult's."""
+    build: Floats
+    """(N,): see `BodyModel.build`."""
+    rest: Floats
+    """(N, 5): the probability of each of `RESTS`."""
+    up: Floats
+    """(N, 2): which way is up around the person, in the photo. Its length is a von Mises concentration."""
+    feature: Floats
+    """(N, 256): the paper's image feature."""
+
+    @classmethod
+    def none(cls, count: int) -> Self:
+        points = len(KEYPOINTS)
+        shapes = (points + 1, 3), (3,), (points,), (len(AGE_BANDS),), (), (len(RESTS),), (2,), (IMAGE_FEATURE_SIZE,)
+        return cls(np.zeros(count, bool), *(np.zeros((count, *shape), np.float32) for shape in shapes))
 
 
 @dataclass(frozen=True)
@@ -43,14 +84,19 @@ class Observations(Rows):
     """(N, 21, 2), in the order of `KEYPOINTS`."""
     confidence: Floats
     """(N, 21) from 0 to 1: the expected keypoint similarity. At 0 the keypoint is missing and its position ignored."""
-    hints: Floats
-    """(N, 21, 3): the keypoint model's own 3D guess in metres from the hips, on the camera's axes; zeros if none."""
+    keypoint_std: Floats = field(default_factory=lambda: np.zeros(0))
+    """(N, 21): each keypoint's uncertainty along each axis; zeros if its source does not say."""
+    evidence: Evidence = field(default_factory=lambda: Evidence.none(0))
     ids: Ints = field(default_factory=lambda: np.zeros(0, int))
     """(N,): each person's number, the same in every frame. If left out, the rows count from 0."""
     frames: Ints = field(default_factory=lambda: np.zeros(0, int))
     """(N,): the frame that each was seen in. If left out it is 0, as for a photo."""
 
     def __post_init__(self) -> None:
+        if not len(self.keypoint_std):
+            object.__setattr__(self, "keypoint_std", np.zeros(self.confidence.shape))
+        if not len(self.evidence):
+            object.__setattr__(self, "evidence", Evidence.none(len(self)))
         if not len(self.ids):
             object.__setattr__(self, "ids", np.arange(len(self)))
         if not len(self.frames):
@@ -106,6 +152,16 @@ class BodyCues(Rows):
     """(N,): standard deviation of the logarithm of distance over height."""
     child_log_odds: Floats
     """(N,): the log-likelihood ratio, from proportions alone, of being under 1.4 m tall. 0 says nothing."""
+    age: Floats = field(default_factory=lambda: np.zeros(0))
+    """(N, 4): `Evidence.age`, which comes from looks. Zeros say nothing."""
+    mounted: Floats = field(default_factory=lambda: np.zeros(0))
+    """(N,): the probability of riding, with the feet off the ground."""
+
+    def __post_init__(self) -> None:
+        if not len(self.age):
+            object.__setattr__(self, "age", np.zeros((len(self), len(AGE_BANDS))))
+        if not len(self.mounted):
+            object.__setattr__(self, "mounted", np.zeros(len(self)))
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
-"""The pseudo-ground-truth annotator (Huang et al. 2023, section 3): tune a copy of the network on one photo."""
+"""The pseudo-ground-truth annotator (Huang et al. 2023, section 3): tune the network to each photo."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import torch
@@ -12,20 +13,20 @@ from crowdmesh.arrays import Floats, Ints, like
 from crowdmesh.body.articulation import articulation
 from crowdmesh.body.model import mannequin
 from crowdmesh.errors import CrowdmeshError
-from crowdmesh.geometry.camera import perspective
+from crowdmesh.geometry.camera import Camera, perspective
 from crowdmesh.geometry.planes import Ground
 from crowdmesh.geometry.rotations import rotate, rotation_matrix
 from crowdmesh.relation.architecture import Network
 from crowdmesh.relation.fit import Estimate
 from crowdmesh.relation.hypergraph import Neighbours
 from crowdmesh.relation.network import Prediction, predict
-from crowdmesh.relation.recovery import bodies_in_camera, nearest_neighbours
+from crowdmesh.relation.recovery import bodies_in_camera, padded_neighbours
 from crowdmesh.relation.views import Views, pelvis_from_place, place_from_pelvis, view_people
 from crowdmesh.scene.reconstruction import SUPPORTS, Reconstruction
 from crowdmesh.scene.records import Bodies, Observations
-from crowdmesh.training.loop import choose_device, trainable
+from crowdmesh.training.descent import choose_device
 from crowdmesh.training.losses import crowd_loss
-from crowdmesh.training.ordering import find_overlaps, ordering_loss
+from crowdmesh.training.ordering import Overlaps, find_overlaps, ordering_loss
 
 AnyScene = TypeVar("AnyScene", bound=Reconstruction)
 
@@ -33,6 +34,9 @@ AnyScene = TypeVar("AnyScene", bound=Reconstruction)
 LOSS_WEIGHTS = {"reprojection": 1.0, "crowd": 30.0, "depth": 100.0, "prior": 1.0}
 _KEYPOINT_TRUST = 1.5
 _SHAPE_STD, _LOG_HEIGHT_STD = 0.5, 0.06
+_TUNED_LAYERS = ("input.", "encoder", "decoder", "output.")
+_INPUT_SIZE = 0.5
+"""Of a typical input of a layer."""
 _RENDER_EVERY = 65
 """Steps. Bodies hardly move across the picture, so between renderings only the depths of their samples change."""
 
@@ -48,62 +52,121 @@ class _State:
     height: Tensor
 
 
+@dataclass(frozen=True)
+class _Photo:
+    bodies: Bodies
+    views: Views
+    near: Ints
+    """(N, 11): each person's neighbours, padded with −1."""
+    up: Floats
+    levels: Floats
+    camera: Camera
+    masks: Ints | None
+
+    @classmethod
+    def of(cls, scene: Reconstruction, observations: Observations, masks: Ints | None) -> Self:
+        assert scene.ground
+        views = view_people(observations, scene.camera)
+        up = np.tile(scene.ground.normal, (len(views), 1))
+        return cls(scene.bodies, views, padded_neighbours(views), up, _levels(scene, scene.ground), scene.camera, masks)
+
+    def overlaps(self, meshes: Floats, first_row: int) -> Overlaps:
+        assert self.masks is not None
+        return find_overlaps(meshes, mannequin().coarse.faces, self.camera, self.masks).numbered_from(first_row)
+
+
 def annotate(
-    scene: AnyScene,
-    observations: Observations,
+    photos: Sequence[tuple[AnyScene, Observations, Ints | None]],
     network: Network,
-    masks: Ints | None = None,
-    appearance: Floats | None = None,
     steps: int = 260,
     learning_rate: float = 1e-5,
     device: str = "auto",
-) -> AnyScene:
-    """Refine the scene that `network` made of `observations`. Each body changes as the network's prediction of it does.
+) -> list[AnyScene]:
+    """Refine the scenes that `network` made of their observations. Each body changes as its prediction does.
 
-    `masks` (H, W) covers the photo at any resolution, with the row of whoever is seen, or −1. Without it there is no
-    depth ordering. The camera and the ground stay as they are.
+    A photo's masks (H, W) cover it at any resolution, with the row of whoever is seen, or −1. Without them there is no
+    depth ordering. The camera and the ground stay as they are. No photo's result depends on the others.
     """
-    ground, count = scene.ground, len(observations)
-    if ground is None or not count:
-        return scene
+    results = [scene for scene, _, _ in photos]
+    chosen = [number for number, scene in enumerate(results) if scene.ground and len(scene.bodies)]
+    if chosen:
+        bodies = _tuned([_Photo.of(*photos[number]) for number in chosen], network, steps, learning_rate, device)
+        for number, tuned in zip(chosen, bodies, strict=True):
+            results[number] = _with_bodies(results[number], tuned)
+    return results
+
+
+def _tuned(photos: list[_Photo], network: Network, steps: int, learning_rate: float, device: str) -> list[Bodies]:
     model, place = mannequin(), choose_device(device)
     tensor = partial(torch.tensor, dtype=torch.float32, device=place)
-    views = view_people(observations, scene.camera)
-    near = nearest_neighbours(views)
-    neighbours = Neighbours(torch.tensor(near.rows, device=place), torch.tensor(near.present, device=place))
-    weights = {name: values for name, values in network.weights.items() if not name.startswith("backbone.")}
-    tuned = replace(network, weights=trainable(weights, place))
-    predicted = partial(predict, tuned, views, neighbours, None if appearance is None else tensor(appearance))
+    ends = np.cumsum([len(photo.views) for photo in photos])
+    rows = [slice(end - len(photo.views), end) for photo, end in zip(photos, ends, strict=True)]
+    views, count = Views.concatenate([photo.views for photo in photos]), int(ends[-1])
+    near = np.concatenate([np.where(p.near < 0, -1, p.near + own.start) for p, own in zip(photos, rows, strict=True)])
+    neighbours = Neighbours(
+        *(torch.tensor(part, device=place) for part in (np.where(near < 0, near[:, :1], near), near >= 0))
+    )
+    up, levels = (tensor(np.concatenate([getattr(photo, name) for photo in photos])) for name in ("up", "levels"))
+    start = _State(*map(tensor, _in_views(Bodies.concatenate([photo.bodies for photo in photos]), views)))
+    turn = tensor(views.camera_from_view)
+
+    weights = {name: tensor(values) for name, values in network.weights.items() if not name.startswith("backbone.")}
+    biases = _own_biases(weights, count, learning_rate)
+    predicted = partial(predict, replace(network, weights=weights), views, neighbours)
     with torch.no_grad():
         first = predicted()
-    start, seated = _State(*map(tensor, _in_views(scene.bodies, views))), first.seated_logit > 0
-    up, levels, turn = tensor(ground.normal), tensor(_levels(scene, ground)), tensor(views.camera_from_view)
+    seated, optimiser = first.seated_logit > 0, torch.optim.Adam(biases, fused=True)
+    # At a constant rate Adam never settles, and sizes would end wherever its last steps threw them.
+    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, max(steps, 1))
 
-    optimiser = torch.optim.Adam(tuned.weights.values(), learning_rate, fused=True)
     for step in range(steps):
         now = _moved(start, first, predicted(seated))
-        posed = model.posed(articulation(model).rotations(now.root, now.angles), now.shape)
-        pelvis = pelvis_from_place(now.place, tensor(views.size))[:, None]
-        vertices = (posed.vertices("coarse") + pelvis) @ (turn.mT * now.height[:, None, None])
-        soles = vertices.take_along_dim((vertices.detach() @ up).argmin(dim=1)[:, None, None], dim=1)[:, 0]
+        rotations = articulation(model).rotations(now.root, now.angles)
+        posed, pelvis = model.posed(rotations, now.shape), pelvis_from_place(now.place, tensor(views.size))[:, None]
+        to_camera = turn.mT * now.height[:, None, None]
+        outline = (posed.outline() + pelvis) @ to_camera
+        soles = outline.take_along_dim((outline.detach() @ up[..., None]).argmin(dim=1, keepdim=True), dim=1)[:, 0]
         losses = {
             "reprojection": _reprojection_loss(posed.keypoints() + pelvis, views, first.keypoint_std),
-            "crowd": crowd_loss(soles, up.expand(count, 3), levels, neighbours),
+            "crowd": crowd_loss(soles, up, levels, neighbours),
             "prior": _prior_loss(now, start, first),
         }
-        if masks is not None:
+        if masked := [(photo, own) for photo, own in zip(photos, rows, strict=True) if photo.masks is not None]:
             if step % _RENDER_EVERY == 0:
-                overlaps = find_overlaps(vertices.detach().cpu().numpy(), model.coarse.faces, scene.camera, masks)
-            losses["depth"] = ordering_loss(vertices[..., 2], overlaps)
+                with torch.no_grad():
+                    meshes = ((posed.vertices("coarse") + pelvis) @ to_camera).cpu().numpy()
+                overlaps = Overlaps.concatenate([photo.overlaps(meshes[own], own.start) for photo, own in masked])
+                overlaps, involved = overlaps.among_the_involved()
+            if len(involved):
+                meshes = model.posed(rotations[involved], now.shape[involved]).vertices("coarse") + pelvis[involved]
+                losses["depth"] = (
+                    ordering_loss((meshes @ to_camera[involved])[..., 2], overlaps) * len(involved) / count
+                )
         optimiser.zero_grad()
-        torch.autograd.backward(sum(LOSS_WEIGHTS[name] * loss for name, loss in losses.items()))  # type: ignore[arg-type]
+        torch.autograd.backward(count * sum(LOSS_WEIGHTS[name] * loss for name, loss in losses.items()))  # type: ignore[arg-type]
         optimiser.step()
+        schedule.step()
 
     last = vars(_moved(start, first, predicted(seated))).values()
     if not all(part.isfinite().all() for part in last):
         raise CrowdmeshError("tuning diverged; try a lower learning rate")
     *estimate, height = (part.detach().cpu().numpy().astype(float) for part in last)
-    return _with_bodies(scene, ground, bodies_in_camera(Estimate(*estimate), height, views, model))
+    bodies = bodies_in_camera(Estimate(*estimate), height, views, model)
+    return [bodies[own] for own in rows]
+
+
+def _own_biases(weights: dict[str, Tensor], count: int, learning_rate: float) -> list[dict[str, Any]]:
+    """Give each person their own copy of the biases, in place. Returns them as groups for an optimiser.
+
+    The paper tunes a copy of the whole network for each photo. For one person, a step of Adam on a layer's weights only
+    shifts the layer's output, by the rate times the sum of its inputs' sizes. So do these, for any number of photos.
+    """
+    groups = []
+    for name in [name for name in weights if name.startswith(_TUNED_LAYERS) and name.endswith(".bias")]:
+        weights[name] = weights[name].repeat(count, 1).requires_grad_()
+        inputs = len(weights[name.replace(".bias", ".weight")])
+        groups.append({"params": [weights[name]], "lr": learning_rate * inputs * _INPUT_SIZE})
+    return groups
 
 
 def _in_views(bodies: Bodies, views: Views) -> tuple[Floats, ...]:
@@ -134,11 +197,11 @@ def _reprojection_loss(keypoints: Tensor, views: Views, std: Tensor) -> Tensor:
     return loss
 
 
-def _prior_loss(now: _State, start: _State, doubt: Prediction) -> Tensor:
+def _prior_loss(now: _State, start: _State, first: Prediction) -> Tensor:
     changes = [
-        (now.root - start.root).flatten(1) / doubt.root_std.mean(dim=1, keepdim=True) / 2**0.5,
-        (now.angles - start.angles) / doubt.angle_std,
-        (now.place - start.place) / doubt.place_std,
+        (now.root - start.root).flatten(1) / first.root_std.mean(dim=1, keepdim=True) / 2**0.5,
+        (now.angles - start.angles) / first.angle_std,
+        (now.place - start.place) / first.place_std,
         (now.shape - start.shape) / _SHAPE_STD,
         (now.height / start.height).log()[:, None] / _LOG_HEIGHT_STD,
     ]
@@ -157,7 +220,9 @@ def _levels(scene: Reconstruction, ground: Ground) -> Floats:
     return np.where(airborne, _lowest(scene.bodies, ground), ground.elevation(scene.places.position))
 
 
-def _with_bodies(scene: AnyScene, ground: Ground, bodies: Bodies) -> AnyScene:
+def _with_bodies(scene: AnyScene, bodies: Bodies) -> AnyScene:
+    ground = scene.ground
+    assert ground
     raised = scene.places.support == SUPPORTS.index("raised")
     level = np.where(raised, _lowest(bodies, ground), ground.elevation(scene.places.position))
     position = bodies.pelvis - (ground.elevation(bodies.pelvis) - level)[:, None] * ground.normal

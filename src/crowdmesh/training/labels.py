@@ -54,5 +54,5 @@ def read_labels(path: Path) -> tuple[Reconstruction, Observations, NDArray[np.by
         raise InputError(path, f"has {len(scene.bodies)} people, but labels for {len(people)}")
     triples = numbers([person.keypoints for person in people], "keypoints", path).reshape(-1, len(KEYPOINTS), 3)
     outlined = np.array([person.outlined for person in people], bool)
-    observations = Observations(scene.boxes, scene.scores, outlined, triples[..., :2], triples[..., 2], 0 * triples)
+    observations = Observations(scene.boxes, scene.scores, outlined, triples[..., :2], triples[..., 2])
     return scene, observations, np.array([person.crop for person in people], np.bytes_)

@@ -1,4 +1,4 @@
-"""The hypergraph paper's losses, and those that teach the network its own doubt."""
+"""The hypergraph paper's losses, and those that teach the network its own uncertainty."""
 
 from dataclasses import dataclass
 
@@ -21,7 +21,7 @@ from crowdmesh.simulation.crowds import CHILD_HEIGHT, Crowds
 LOSS_WEIGHTS = {
     "reprojection": 10.0, "joints": 10.0, "vertices": 5.0, "pose": 1.5, "shape": 0.1, "crowd": 1.0,
     "place": 2.0, "height": 0.5, "up": 1.0, "seated": 0.3, "contact": 0.2, "child": 0.1,
-    "affinity": 0.15, "doubt": 0.04,
+    "affinity": 0.15, "uncertainty": 0.04,
 }  # fmt: skip
 _VERTEX_STRIDE = 3
 """The vertex loss takes every third point of the outline: the whole mesh would cost more than the network."""
@@ -70,8 +70,10 @@ def crowd_loss(roots: Tensor, ups: Tensor, levels: Tensor, neighbours: Neighbour
 
 
 def supervised_losses(
-    prediction: Prediction, views: Views, neighbours: Neighbours, truth: Crowds, model: BodyModel
+    prediction: Prediction, views: Views, neighbours: Neighbours, truth: Crowds, model: BodyModel, exact: bool
 ) -> dict[str, Tensor]:
+    """Truth that is not `exact` teaches only the uncertainties of what lies in the picture's plane."""
+
     def tensor(values: np.ndarray) -> Tensor:
         converted: Tensor = like(values, prediction.place)
         return converted
@@ -97,12 +99,14 @@ def supervised_losses(
     root_error = rotation_vector(prediction.root.detach().cpu().numpy() @ root.mT)
     gaps = edge_gaps(views.edges, perspective(outline) / views.size[:, None, None]).min(axis=-1)
     misplaced = np.linalg.norm(views.keypoints - plane, axis=-1) / 2**0.5
-    doubts = [
+    in_plane = [
+        _surprise(tensor(misplaced), prediction.keypoint_std) * tensor(views.seen),
+        _surprise(tensor(gaps.clip(-6, 6)), prediction.edge_std) * tensor(views.edge_seen),
+    ]
+    in_space = [
         _surprise(tensor(root_error), prediction.root_std),
         _surprise(angle_error, prediction.angle_std),
         _surprise(place_error, prediction.place_std),
-        _surprise(tensor(misplaced), prediction.keypoint_std) * tensor(views.seen),
-        _surprise(tensor(gaps.clip(-6, 6)), prediction.edge_std) * tensor(views.edge_seen),
         _surprise(up_error / 2**0.5, prediction.up_std),
         _surprise(_sole_error(decoded, keypoints, up), prediction.sole_std),
     ]
@@ -120,12 +124,12 @@ def supervised_losses(
         "contact": binary_cross_entropy_with_logits(prediction.contact_logit, tensor(truth.lift == 0)),
         "child": binary_cross_entropy_with_logits(prediction.child_logit, tensor(truth.height < CHILD_HEIGHT)),
         "affinity": (pairing * neighbours.present[:, 1:]).sum() / neighbours.present[:, 1:].sum().clamp(min=1),
-        "doubt": torch.stack([doubt.mean() for doubt in doubts]).sum(),
+        "uncertainty": torch.stack([surprise.mean() for surprise in in_plane + in_space * exact]).sum(),
     }
 
 
 def _surprise(error: Tensor, std: Tensor) -> Tensor:
-    """The negative log-likelihood of a Laplace error. It trains the doubt alone."""
+    """The negative log-likelihood of a Laplace error. It trains the uncertainty alone."""
     return 2**0.5 * error.detach().abs() / std + std.log()
 
 

@@ -1,6 +1,7 @@
 """The depth-ordering loss (Huang et al. 2023, equation 2): whoever an instance mask shows must be the one in front."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import torch
@@ -42,13 +43,23 @@ class Samples(Rows):
 
 
 @dataclass(frozen=True)
-class Overlaps:
+class Overlaps(Rows):
     """Pixels that two rendered people cover, and that the mask gives to one of them."""
 
     shown: Samples
     hidden: Samples
     share: Floats
     """(P,): it sums to about 1 over each pair."""
+
+    def numbered_from(self, first: int) -> Self:
+        shown, hidden = (replace(side, person=side.person + first) for side in (self.shown, self.hidden))
+        return replace(self, shown=shown, hidden=hidden)
+
+    def among_the_involved(self) -> tuple[Self, Ints]:
+        """With the people numbered among those who overlap someone, and the rows of those."""
+        involved = np.union1d(self.shown.person, self.hidden.person)
+        shown, hidden = (replace(side, person=involved.searchsorted(side.person)) for side in (self.shown, self.hidden))
+        return replace(self, shown=shown, hidden=hidden), involved
 
 
 def find_overlaps(vertices: Floats, faces: Ints, camera: Camera, masks: Ints) -> Overlaps:

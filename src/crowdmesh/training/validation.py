@@ -14,8 +14,8 @@ from crowdmesh.training.batches import Batch
 
 _LIMB_JOINTS = slice(5, len(COCO_KEYPOINTS))
 _OCCLUDED_FROM = 4
-"""Someone counts as occluded with so many of the 12 limb joints missing or below `_DOUBTFUL`."""
-_DOUBTFUL = 0.3
+"""Someone counts as occluded with so many of the 12 limb joints missing or below `_UNCERTAIN`."""
+_UNCERTAIN = 0.3
 
 
 def validate(network: Network, batch: Batch, model: BodyModel) -> dict[str, float]:
@@ -27,7 +27,7 @@ def validate(network: Network, batch: Batch, model: BodyModel) -> dict[str, floa
     )
     found = posed.keypoints() * truth.height[:, None, None] + truth.pelvis[:, None]
     error_mm = 1000 * np.linalg.norm(found - truth.keypoints, axis=-1)[:, _LIMB_JOINTS].mean(axis=1)
-    occluded = (batch.observations.confidence[:, _LIMB_JOINTS] < _DOUBTFUL).sum(axis=1) >= _OCCLUDED_FROM
+    occluded = (batch.observations.confidence[:, _LIMB_JOINTS] < _UNCERTAIN).sum(axis=1) >= _OCCLUDED_FROM
     cosine = np.einsum("nij,nj,ni->n", views.camera_from_view, prediction.up, truth.up)
     return {
         "mpjpe_mm": float(error_mm.mean()),

@@ -1,6 +1,7 @@
 """Looking for people from coarse to fine: the whole photo first, then closer wherever people are small."""
 
 import math
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -8,10 +9,14 @@ import numpy as np
 
 from crowdmesh.arrays import Floats
 from crowdmesh.errors import InputError
+from crowdmesh.geometry.boxes import box_iou, left_to_right, overlapping
 from crowdmesh.limits import MAX_PEOPLE
-from crowdmesh.perception.detect.sightings import CLEAR_HEIGHT_PX, Sightings, merged
+from crowdmesh.perception.detect.detections import CLEAR_HEIGHT_PX, Detections, distinct, merged
+from crowdmesh.perception.detect.detr import Detr, model_file
+from crowdmesh.perception.detect.hub import HubDetector
 from crowdmesh.perception.detect.tiles import HeightTrend, expected_people, fit_trend, tiles_over
-from crowdmesh.perception.detect.views import DOUBTS_OF_A_CROWD, Detector, Viewer
+from crowdmesh.perception.detect.views import UNSURE_IN_A_CROWD, Detector, Thresholds, Viewer
+from crowdmesh.perception.runtime import open_session, provider_for
 from crowdmesh.photo import Photo
 
 _FIRST_LOOK_PIXELS = 300_000, 400_000
@@ -23,6 +28,7 @@ _CREDIBLE_HEIGHT_PX = 28
 _ALWAYS_SEARCHED_SCALE = 1 / 8
 """The whole photo is searched until this scale is passed, and once more if nobody is clear by then."""
 _ENLARGED_SCALE = 1.5
+_SEEN_IOU = 0.55
 _SMALL_PEOPLE_WORTH_ENLARGING = 5
 _BEYOND_THE_SMALLEST = 0.35
 """The trend is followed down to this share of the smallest height seen."""
@@ -32,37 +38,52 @@ _BEYOND_THE_SMALLEST = 0.35
 def load_detector(name: str | Path | None = None, device: str = "auto") -> Detector:
     """The default detector, or a `transformers` one by hub name or folder. Each loads once in a process."""
     if name is not None:
-        from crowdmesh.perception.detect.hub import HubDetector
-
         return HubDetector(name, device)
-    from crowdmesh.perception.detect.detr import Detr, model_file
-    from crowdmesh.perception.runtime import open_session, provider_for
-
     provider = provider_for(device)
     return Detr(open_session(model_file(provider), provider))
 
 
 def find_people(
-    photo: Photo, detector: Detector | str | Path | None = None, device: str = "auto"
+    photo: Photo, detector: Detector | str | Path | None = None, device: str = "auto", uncertain: bool = False
 ) -> tuple[Floats, Floats]:
-    """Boxes (N, 4) in the photo's pixels, from left to right, and their scores (N,)."""
+    """Boxes (N, 4) in the photo's pixels, from left to right, and their scores (N,).
+
+    With `uncertain`, the boxes that may hold further people come too, with scores under the detector's `likely`.
+    """
     viewer = Viewer(photo, detector if callable(detector) else load_detector(detector, device))
     size, scales = viewer.size, _scales(photo.width * photo.height)
-    tiles = np.array([[0, 0, *size]])
-    seen: list[Sightings] = []
+    tiles, thresholds = np.array([[0, 0, *size]]), viewer.detect.thresholds
+    seen: list[Detections] = []
+    others: list[Detections] = []
     for scale, finer in zip(scales, [*scales[1:], None], strict=True):
-        looks = Sightings.concatenate([viewer.look(tile, scale, splits=1 if seen else 2) for tile in tiles])
-        likely = looks.scores >= viewer.detect.thresholds.likely
+        looks = Detections.concatenate([viewer.look(tile, scale, splits=1 if seen else 2) for tile in tiles])
+        likely = (looks.scores >= thresholds.likely) & ~looks.repeat
+        others = [_unless_refuted(before, tiles, scale) for before in others] + [looks[~likely]]
         seen = [_unless_refuted(before, tiles, scale) for before in seen] + [looks[likely]]
-        people = merged(Sightings.concatenate(seen), viewer.detect.thresholds.sure)
+        people = merged(Detections.concatenate(seen), thresholds.sure)
         if len(people) > MAX_PEOPLE:
             raise InputError(photo.name, f"there are more people than the limit of {MAX_PEOPLE:,}")
-        if finer is None or not len(wanted := _worth_a_closer_look(people, looks[~likely], size, scale, finer)):
+        if finer is None or not len(
+            wanted := _worth_a_closer_look(people, looks[~likely & ~looks.repeat], size, scale, finer)
+        ):
             break
         tiles = tiles_over(wanted, size, finer)
+    if uncertain:
+        people = Detections.concatenate([people, _further(people, Detections.concatenate(others), thresholds)])
     people = people[people.heights * people.scale >= _CREDIBLE_HEIGHT_PX]
-    people = people[np.argsort(people.boxes[:, 0] + people.boxes[:, 2], kind="stable")]
+    people = people[left_to_right(people.boxes)]
     return people.boxes, people.scores
+
+
+def _further(people: Detections, others: Detections, thresholds: Thresholds) -> Detections:
+    """The other boxes, once each, less those that one of the `people` has been seen in by another view."""
+    repeats, others = others[others.repeat], merged(others[~others.repeat], thresholds.sure)
+    boxes = np.vstack([people.boxes, others.boxes])
+    person, other = np.sort(overlapping(boxes), axis=0)
+    same = (person < len(people)) & (box_iou(boxes[person], boxes[other]) > _SEEN_IOU)
+    others = others[~np.isin(np.arange(len(people), len(boxes)), other[same])]
+    further = Detections.concatenate([others, repeats[distinct(repeats.boxes, repeats.scores, thresholds.sure)]])
+    return replace(further, scores=np.minimum(further.scores, 0.999 * thresholds.likely))
 
 
 def _scales(pixels: int) -> list[float]:
@@ -73,7 +94,7 @@ def _scales(pixels: int) -> list[float]:
     return [float(scale) for scale in np.geomspace(first, finest, steps + 1)]
 
 
-def _unless_refuted(before: Sightings, tiles: Floats, scale: float) -> Sightings:
+def _unless_refuted(before: Detections, tiles: Floats, scale: float) -> Detections:
     """Without the unclear boxes whose place has now had a closer look. What is there has been seen again."""
     covered = np.zeros(len(before), bool)
     for tile in tiles:
@@ -81,10 +102,10 @@ def _unless_refuted(before: Sightings, tiles: Floats, scale: float) -> Sightings
     return before[~covered | (before.heights * before.scale >= CLEAR_HEIGHT_PX)]
 
 
-def _worth_a_closer_look(people: Sightings, doubts: Sightings, size: Floats, scale: float, finer: float) -> Floats:
+def _worth_a_closer_look(people: Detections, unsure: Detections, size: Floats, scale: float, finer: float) -> Floats:
     """Boxes of the people, seen or expected, who are too small at `scale`."""
     unclear_below = CLEAR_HEIGHT_PX / scale
-    small, doubts = _shorter(people, CLEAR_HEIGHT_PX, scale), _shorter(doubts, CLEAR_HEIGHT_PX, scale)
+    small, unsure = _shorter(people, CLEAR_HEIGHT_PX, scale), _shorter(unsure, CLEAR_HEIGHT_PX, scale)
     if scale < _ALWAYS_SEARCHED_SCALE * (2 if len(small) == len(people) else 1):
         anywhere = HeightTrend(np.array([0, 0, unclear_below / 2]), spread=2)
         return expected_people(anywhere, size, finer, 0, unclear_below)
@@ -93,8 +114,8 @@ def _worth_a_closer_look(people: Sightings, doubts: Sightings, size: Floats, sca
         return np.zeros((0, 4))
     # In a large photo, people who are nearly too small suggest others who are.
     signs = _shorter(people, CLEAR_HEIGHT_PX * (1.5 if size.prod() > _LARGE_PIXELS else 1), scale)
-    if len(doubts) >= DOUBTS_OF_A_CROWD and finer <= _ENLARGED_SCALE:
-        signs = Sightings.concatenate([signs, doubts])
+    if len(unsure) >= UNSURE_IN_A_CROWD and finer <= _ENLARGED_SCALE:
+        signs = Detections.concatenate([signs, unsure])
     trend = fit_trend(people.boxes[people.boxes[:, 3] < 0.99 * size[1]])
     if trend is None or not len(signs):
         return signs.boxes
@@ -102,5 +123,5 @@ def _worth_a_closer_look(people: Sightings, doubts: Sightings, size: Floats, sca
     return np.vstack([signs.boxes, expected_people(trend, size, finer, shortest, unclear_below)])
 
 
-def _shorter(seen: Sightings, height_px: float, scale: float) -> Sightings:
+def _shorter(seen: Detections, height_px: float, scale: float) -> Detections:
     return seen[(seen.heights * np.maximum(seen.scale, scale) < height_px) & (seen.heights > _MIN_HEIGHT_PX)]

@@ -8,13 +8,13 @@ from typing import Protocol
 import numpy as np
 
 from crowdmesh.arrays import Floats, Pixels
-from crowdmesh.perception.detect.sightings import CLEAR_HEIGHT_PX, Sightings, distinct, share_a_head
+from crowdmesh.perception.detect.detections import CLEAR_HEIGHT_PX, Detections, distinct, share_a_head
 from crowdmesh.perception.detect.tiles import tiles_over
 from crowdmesh.photo import Photo
 
 _SIDE_MULTIPLE = 32
 _SEAM_PX = 4
-DOUBTS_OF_A_CROWD = 8
+UNSURE_IN_A_CROWD = 8
 _SPLIT_HEIGHT_PX = 128
 
 
@@ -50,34 +50,34 @@ class Viewer:
     def size(self) -> Floats:
         return np.array([self.photo.width, self.photo.height], float)
 
-    def look(self, tile: Floats, scale: float, splits: int) -> Sightings:
+    def look(self, tile: Floats, scale: float, splits: int) -> Detections:
         """The possible people who are whole in the tile. A crowded tile is split, up to `splits` times over."""
         seen = self._resolved(tile, scale, splits)
         return seen[~seen.cut]
 
-    def _resolved(self, tile: Floats, scale: float, splits: int) -> Sightings:
+    def _resolved(self, tile: Floats, scale: float, splits: int) -> Detections:
         """Detectors learn from photos whose crowds are unlabelled past a dozen people, so in a crowd their scores sink.
 
-        Many doubtful boxes show that, and smaller tiles undo it.
+        Many unsure boxes show that, and smaller tiles undo it.
         """
         seen, thresholds = self._candidates(tile, scale), self.detect.thresholds
-        doubtful = (seen.scores < thresholds.sure) & (seen.heights * scale >= CLEAR_HEIGHT_PX) & ~seen.cut
-        if doubtful.sum() < DOUBTS_OF_A_CROWD or not splits:
+        unsure = (seen.scores < thresholds.sure) & (seen.heights * scale >= CLEAR_HEIGHT_PX) & ~seen.cut & ~seen.repeat
+        if unsure.sum() < UNSURE_IN_A_CROWD or not splits:
             return seen
-        typical = float(np.median(seen.heights[doubtful]))
+        typical = float(np.median(seen.heights[unsure]))
         crowd = seen.boxes[(seen.heights < 2 * typical) & ~seen.cut] + typical * np.array([-0.5, -0.2, 0.5, 0.2])
         closer = scale * float(np.clip(_SPLIT_HEIGHT_PX / (typical * scale), 1, 1.5))
         spacing_px = closer * np.sqrt(np.prod(tile[2:] - tile[:2]) / 4)
         parts = tiles_over(crowd, self.size, closer, spacing_px)
-        within = Sightings.concatenate([self._resolved(part, closer, splits - 1) for part in parts])
+        within = Detections.concatenate([self._resolved(part, closer, splits - 1) for part in parts])
         # A half-hidden person's box often runs down to the edge of a part. It still vouches for the head.
         witnesses = within.boxes[within.cut & (within.scores >= thresholds.sure)]
         vouched = share_a_head(seen.boxes[:, None], witnesses).any(axis=1)
         vouched &= seen.scores > (thresholds.possible + thresholds.likely) / 2
         scores = np.maximum(seen.scores, vouched * thresholds.likely)
-        return Sightings.concatenate([replace(seen, scores=scores), within])
+        return Detections.concatenate([replace(seen, scores=scores), within])
 
-    def _candidates(self, tile: Floats, scale: float) -> Sightings:
+    def _candidates(self, tile: Floats, scale: float) -> Detections:
         sides = tile[2:] - tile[:2]
         width, height = (max(1, round(side * scale / _SIDE_MULTIPLE)) * _SIDE_MULTIPLE for side in sides)
         shares, scores = self.detect(self.photo.region(tile, (width, height)))
@@ -86,5 +86,6 @@ class Viewer:
         boxes, scores = boxes[possible], scores[possible].astype(float)
         inner_edges = abs(tile - [0, 0, *self.size]) > 0.5
         cut = (inner_edges & (abs(boxes - tile) * scale < _SEAM_PX)).any(axis=1)
-        seen = Sightings(boxes, scores, np.full(len(boxes), next(self._views)), np.full(len(boxes), scale), cut)
-        return seen[distinct(boxes, scores, self.detect.thresholds.sure)]
+        view, repeat = np.full(len(boxes), next(self._views)), ~distinct(boxes, scores, self.detect.thresholds.sure)
+        seen = Detections(boxes, scores, view, np.full(len(boxes), scale), cut, repeat)
+        return seen[~repeat | (scores >= self.detect.thresholds.likely)]

@@ -5,19 +5,19 @@ import functools
 import numpy as np
 
 from crowdmesh.arrays import Floats, Pixels
-from crowdmesh.body.skeleton import COCO_KEYPOINTS
+from crowdmesh.body.skeleton import COCO_KEYPOINTS, KEYPOINTS
 from crowdmesh.errors import InputError
-from crowdmesh.perception.keypoints.skeletons import Skeleton, peaks
 from crowdmesh.perception.pretrained import load_pretrained
 from crowdmesh.photo import Photo
 
 _PADDING = 1.25
 _BATCH = 16
 _COCO_EXPERT = 0
+_PEAK_WIDTH_CELLS = 1.5
 
 
 class VitPose:
-    """It gives COCO's 17 keypoints and no hints. A confidence is the height of the heatmap's peak."""
+    """It gives COCO's 17 keypoints. A confidence is the height of the heatmap's peak."""
 
     def __init__(self, name: str, device: str) -> None:
         self._model, self._processor = load_pretrained("VitPoseForPoseEstimation", name, device)
@@ -29,23 +29,23 @@ class VitPose:
         height, width = config.backbone_config.image_size
         self._size = np.array([width, height])
 
-    def read(self, photo: Photo, boxes: Floats) -> list[Skeleton]:
-        batches = (boxes[start : start + _BATCH] for start in range(0, len(boxes), _BATCH))
-        return [skeleton for batch in batches for skeleton in self._read_batch(photo, batch)]
+    def read(self, photo: Photo, boxes: Floats) -> Floats:
+        """(N, 21, 3): x, y and confidence."""
+        found = np.zeros((len(boxes), len(KEYPOINTS), 3))
+        for rows in (slice(start, start + _BATCH) for start in range(0, len(boxes), _BATCH)):
+            found[rows, : len(COCO_KEYPOINTS)] = self._read_batch(photo, boxes[rows])
+        return found
 
-    def _read_batch(self, photo: Photo, boxes: Floats) -> list[Skeleton]:
+    def _read_batch(self, photo: Photo, boxes: Floats) -> Floats:
         # The first and last pixel of a crop, and of its heatmap, lie on the edges of the padded box.
         spans = _PADDING * self._size * ((boxes[:, 2:] - boxes[:, :2]) / self._size).max(axis=1, keepdims=True)
         centres, reach = (boxes[:, :2] + boxes[:, 2:]) / 2, spans * self._size / (self._size - 1) / 2
         regions = np.hstack([centres - reach, centres + reach])
         crops = np.array([photo.region(region, tuple(self._size.tolist())) for region in regions])
-        skeletons = [Skeleton.missing() for _ in boxes]
-        for skeleton, heatmaps, centre, span in zip(skeletons, self._heatmaps(crops), centres, spans, strict=True):
-            cells, heights = peaks(heatmaps)
-            last_cell = np.array(heatmaps.shape[:0:-1]) - 1
-            skeleton.keypoints[: len(cells)] = centre + (cells / last_cell - 0.5) * span
-            skeleton.confidence[: len(cells)] = heights.clip(0, 1)
-        return skeletons
+        heatmaps = self._heatmaps(crops)
+        cells, heights = _peaks(heatmaps)
+        shares = cells / (np.array(heatmaps.shape[:1:-1]) - 1) - 0.5
+        return np.dstack([centres[:, None] + shares * spans[:, None], heights.clip(0, 1)])
 
     def _heatmaps(self, crops: Pixels) -> Floats:
         import torch
@@ -56,6 +56,15 @@ class VitPose:
             experts = torch.full((len(batch),), _COCO_EXPERT, device=self._model.device)
             heatmaps: Floats = self._model(batch, dataset_index=experts).heatmaps.float().cpu().numpy()
         return heatmaps
+
+
+def _peaks(heatmaps: Floats) -> tuple[Floats, Floats]:
+    """The place (N, K, 2), in cells, and the height (N, K) of the best peak in each heatmap (N, K, H, W)."""
+    cells = np.indices(heatmaps.shape[2:])[::-1].reshape(2, -1).T
+    heat = heatmaps.reshape(*heatmaps.shape[:2], -1).clip(1e-6)
+    squared = np.square(cells - cells[heat.argmax(axis=-1)][..., None, :]).sum(axis=-1)
+    weights = heat**2 * np.exp(-squared / _PEAK_WIDTH_CELLS**2)
+    return weights @ cells / weights.sum(axis=-1, keepdims=True), heat.max(axis=-1)
 
 
 @functools.cache

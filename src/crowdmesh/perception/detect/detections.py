@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from crowdmesh.arrays import Bools, Floats, Ints
-from crowdmesh.geometry.boxes import box_area, box_intersection, box_iou
+from crowdmesh.geometry.boxes import box_area, box_intersection, box_iou, overlapping
 from crowdmesh.scene.records import Rows
 
 CLEAR_HEIGHT_PX = 48
@@ -20,7 +20,7 @@ _GROUP_IOU = 0.7
 
 
 @dataclass(frozen=True)
-class Sightings(Rows):
+class Detections(Rows):
     boxes: Floats
     """(N, 4) in the photo's pixels."""
     scores: Floats
@@ -30,6 +30,8 @@ class Sightings(Rows):
     """(N,): the detector's pixels per pixel of the photo."""
     cut: Bools
     """(N,): the box meets an edge of its tile that is not an edge of the photo."""
+    repeat: Bools
+    """(N,): the box is much like a better one of its view. It shows the same person, or one entwined with them."""
 
     @property
     def heights(self) -> Floats:
@@ -65,24 +67,24 @@ def _is_group(box: Floats, members: Floats) -> bool:
     return bool(box_iou(box, np.append(members[:, :2].min(axis=0), members[:, 2:].max(axis=0))) > _GROUP_IOU)
 
 
-def merged(sightings: Sightings, sure: float) -> Sightings:
+def merged(detections: Detections, sure: float) -> Detections:
     """One row for each person, with the mean of the boxes from the views that saw them well."""
-    clarity = np.minimum(sightings.heights * sightings.scale / (2 * CLEAR_HEIGHT_PX), 1)
-    order = np.argsort(-sightings.scores * clarity, kind="stable")
-    sightings, weights = sightings[order], (sightings.scores * clarity**4)[order]
-    person = _people(sightings)
-    weights = weights * (box_iou(sightings.boxes, sightings.boxes[person]) > _SAME_BOX_IOU)
-    total = np.zeros_like(sightings.boxes)
-    np.add.at(total, person, sightings.boxes * weights[:, None])
+    clarity = np.minimum(detections.heights * detections.scale / (2 * CLEAR_HEIGHT_PX), 1)
+    order = np.argsort(-detections.scores * clarity, kind="stable")
+    detections, weights = detections[order], (detections.scores * clarity**4)[order]
+    person = _people(detections)
+    weights = weights * (box_iou(detections.boxes, detections.boxes[person]) > _SAME_BOX_IOU)
+    total = np.zeros_like(detections.boxes)
+    np.add.at(total, person, detections.boxes * weights[:, None])
     scores = np.zeros(len(person))
-    np.maximum.at(scores, person, sightings.scores)
+    np.maximum.at(scores, person, detections.scores)
     first = np.unique(person)
     boxes = total[first] / np.bincount(person, weights)[first, None]
-    people = replace(sightings[first], boxes=boxes, scores=scores[first])
+    people = replace(detections[first], boxes=boxes, scores=scores[first])
     return people[distinct(people.boxes, people.scores, sure) & ~_are_limbs(people)]
 
 
-def _are_limbs(people: Sightings) -> Bools:
+def _are_limbs(people: Detections) -> Bools:
     """A closer look can take an arm or a head for someone tiny."""
     pairs = np.stack(overlapping(people.boxes))
     part, whole = np.hstack([pairs, pairs[::-1]])
@@ -92,13 +94,13 @@ def _are_limbs(people: Sightings) -> Bools:
     return np.isin(np.arange(len(people)), limbs)
 
 
-def _people(sightings: Sightings) -> Ints:
+def _people(detections: Detections) -> Ints:
     """For each row, the first row that shows the same person. Two boxes of one view are never the same person."""
-    first, later = overlapping(sightings.boxes)
-    iou = box_iou(sightings.boxes[first], sightings.boxes[later])
-    alike = (iou > _OTHER_VIEW_IOU) | share_a_head(sightings.boxes[first], sightings.boxes[later])
-    person = np.arange(len(sightings))
-    views = [{view} for view in sightings.view.tolist()]
+    first, later = overlapping(detections.boxes)
+    iou = box_iou(detections.boxes[first], detections.boxes[later])
+    alike = (iou > _OTHER_VIEW_IOU) | share_a_head(detections.boxes[first], detections.boxes[later])
+    person = np.arange(len(detections))
+    views = [{view} for view in detections.view.tolist()]
     for _, a, b in sorted(zip((-iou[alike]).tolist(), first[alike].tolist(), later[alike].tolist(), strict=True)):
         a, b = sorted((_root(person, a), _root(person, b)))
         if views[a].isdisjoint(views[b]):
@@ -119,16 +121,3 @@ def _root(parent: Ints, row: int) -> int:
     while parent[row] != row:
         row = int(parent[row])
     return row
-
-
-def overlapping(boxes: Floats) -> tuple[Ints, Ints]:
-    """Each pair of boxes that share some area, once. A sweep from left to right compares only near neighbours."""
-    order = np.argsort(boxes[:, 0], kind="stable")
-    swept = boxes[order]
-    pairs = [np.zeros((2, 0), int)]
-    for row, end in enumerate(np.searchsorted(swept[:, 0], swept[:, 2])):
-        near = swept[row + 1 : end]
-        others = row + 1 + np.flatnonzero((near[:, 1] < swept[row, 3]) & (near[:, 3] > swept[row, 1]))
-        pairs.append(order[np.stack([np.full_like(others, row), others])])
-    first, second = np.hstack(pairs)
-    return first, second

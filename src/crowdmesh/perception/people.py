@@ -1,0 +1,51 @@
+"""From pixels to `Observations`: the detector proposes, and the person network reads and decides."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from crowdmesh.errors import InputError
+from crowdmesh.geometry.boxes import left_to_right
+from crowdmesh.perception.detect import find_people, load_detector
+from crowdmesh.perception.person.network import load_person_network
+from crowdmesh.perception.person.observing import observations_of
+from crowdmesh.perception.verification import verify
+from crowdmesh.perception.vitpose import load_vitpose
+from crowdmesh.photo import Photo
+from crowdmesh.scene.records import Observations
+
+Name = str | os.PathLike[str] | None
+
+
+def perceive(photo: Photo, detector: Name = None, pose: Name = None, device: str = "auto") -> Observations:
+    """Everyone in the photo, from left to right.
+
+    `pose` is a file of weights for the person network, or a ViTPose model, whose keypoints then replace the network's.
+    """
+    suffix = Path(pose).suffix.lower() if pose else ""
+    if suffix == ".tflite":
+        raise InputError(pose, "BlazePose models are no longer read; leave pose out, for the person network")
+    own_weights = Path(pose) if pose and suffix == ".safetensors" else None
+    vitpose = load_vitpose(os.fspath(pose), device) if pose and not own_weights else None
+    # PyTorch may have a device that ONNX Runtime lacks.
+    network = load_person_network(own_weights, "auto" if detector else device)
+    detect = load_detector(os.fspath(detector) if detector else None, device)
+
+    boxes, scores = find_people(photo, detect, uncertain=True)
+    rows, readings = verify(network, photo, boxes, scores, detect.thresholds.likely)
+    seen = observations_of(readings, boxes[rows], scores[rows], (photo.width, photo.height))
+    if vitpose:
+        found = vitpose.read(photo, seen.boxes)
+        in_frame = ((found[..., :2] >= 0) & (found[..., :2] <= (photo.width, photo.height))).all(axis=-1)
+        seen = replace(
+            seen, keypoints=found[..., :2], confidence=found[..., 2] * in_frame, keypoint_std=0 * seen.keypoint_std
+        )
+    return replace(seen[left_to_right(seen.boxes)], ids=np.arange(len(seen)))
+
+
+def prefetch() -> None:
+    """Download and prepare the default models, so that later runs need neither the network nor a writable cache."""
+    load_detector()
+    load_person_network()

@@ -1,0 +1,1 @@
+"""The person network: what is seen of whoever is in a box."""

@@ -1,0 +1,72 @@
+"""Deciding with the person network which of a detector's boxes hold people, each of them once."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import logit
+
+from crowdmesh.arrays import Floats, Ints
+from crowdmesh.body.skeleton import KEYPOINT_SIGMAS, KEYPOINTS, body_size
+from crowdmesh.geometry.boxes import box_area, overlapping
+from crowdmesh.perception.person.network import PersonNetwork, Reading
+from crowdmesh.perception.person.observing import read_box
+from crowdmesh.photo import Photo
+from crowdmesh.threads import on_all_cores
+
+_MOST_SUPPORT = 1.5
+"""In log-odds. Detectors learn that a hand is a person, so however sure they are, the network may overrule them."""
+_LEAST_LOG_ODDS = 1.5
+_SAME_PERSON = 0.55
+"""The similarity from which two skeletons are one person's."""
+
+
+def verify(
+    network: PersonNetwork, photo: Photo, boxes: Floats, scores: Floats, likely: float
+) -> tuple[Ints, list[Reading]]:
+    """The rows that hold people, and their readings. The detector itself believes scores from `likely`.
+
+    Its own people are read first. For every other box the network is asked who is there besides them.
+    """
+    support = np.minimum(logit(scores.clip(1e-3, 1 - 1e-3)) - logit(likely), _MOST_SUPPORT)
+    neighbours: list[list[int]] = [[] for _ in boxes]
+    for a, b in zip(*overlapping(boxes), strict=True):
+        neighbours[a].append(b)
+        neighbours[b].append(a)
+    accepted: dict[int, Reading] = {}
+
+    def read(row: int) -> Reading:
+        taken = [_seen_points(accepted[other]) for other in neighbours[row] if other in accepted]
+        return read_box(network, photo, boxes[row], np.vstack([np.zeros((0, 2)), *taken]))
+
+    def accept(rows: Sequence[int]) -> list[int]:
+        """Returns those who turn out to be someone already accepted."""
+        readings, repeats = dict(zip(rows, on_all_cores(read, rows), strict=True)), []
+        log_odds = {row: reading.person_logit + support[row] for row, reading in readings.items()}
+        for row in sorted(rows, key=lambda row: (-scores[row], *boxes[row])):
+            if log_odds[row] > _LEAST_LOG_ODDS:
+                others = (other for other in neighbours[row] if other in accepted)
+                if any(
+                    _similarity(readings[row], accepted[other], boxes[[row, other]]) > _SAME_PERSON for other in others
+                ):
+                    repeats.append(row)
+                else:
+                    accepted[row] = readings[row]
+        return repeats
+
+    accept(accept(np.flatnonzero(scores >= likely).tolist()) + np.flatnonzero(scores < likely).tolist())
+    rows = np.array(sorted(accepted), int)
+    return rows, [accepted[row] for row in rows]
+
+
+def _seen_points(reading: Reading) -> Floats:
+    return reading.points[reading.visible * reading.in_crop > 0.5]
+
+
+def _similarity(a: Reading, b: Reading, boxes: Floats) -> float:
+    """Keypoint similarity, over the points that the one who shows less is seen by."""
+    count = len(KEYPOINTS)
+    tolerance = 2 * KEYPOINT_SIGMAS * body_size(boxes[box_area(boxes).argmin()])
+    variance = tolerance**2 + np.minimum(a.std, b.std)[:count] ** 2
+    similar = np.exp(-0.5 * np.square(a.points - b.points)[:count].sum(axis=1) / variance)
+    weights = min(((each.visible * each.in_crop)[:count] + 1e-3 for each in (a, b)), key=np.sum)
+    return float(similar @ weights / weights.sum())
