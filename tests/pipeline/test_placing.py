@@ -42,7 +42,7 @@ def test_the_papers_method_and_its_ablations_by_name():
 
 def test_the_papers_methods_read_depth_maps(monkeypatch):
     picture = paint_crowd(true_bodies(), GROUND, CAMERA, np.random.default_rng(0))
-    monkeypatch.setattr("crowdmesh.perception.keypoints.instance_mask", lambda *_: picture.person)
+    monkeypatch.setattr("crowdmesh.pipeline.placing.instance_mask", lambda *_: picture.person)
     given = {"camera": CAMERA, "depth": picture.depth, "depth_kind": "metres"}
     assert crowdmesh.place(MISPLACED, method="paper", **given).ground.normal @ GROUND.normal > 0.9999
     assert spread_of_scales(crowdmesh.place(MISPLACED, picture.pixels, method="paper-mask-depth", **given)) < 0.04

@@ -350,7 +350,7 @@ def test_any_value_gives_finite_observations_or_a_message(read, key, value):
         seen = read(coco(person(), person(**{key: value})))[0].observations
     except InputError:
         return
-    assert all(np.isfinite(field).all() for field in vars(seen).values())
+    assert all(np.isfinite(field).all() for field in seen.columns())
     assert (seen.boxes[:, 2:] > seen.boxes[:, :2]).all()
 
 

@@ -42,7 +42,9 @@ def test_short_flat_and_diverged_curves_are_drawn(values):
 
 def test_a_badge_moves_to_its_next_choice_or_is_left_out():
     canvas, colours = Canvas.blank(120, 40), person_colours(3)
-    place_badges(canvas, 20, np.tile([(20.0, 20), (60, 20), (100, 20)], (3, 1, 1)), colours, np.array([[60, 20]]))
+    place_badges(
+        canvas, 20, np.tile([(20.0, 20), (60, 20), (100, 20)], (3, 1, 1)), colours, np.array([[60, 20]]), np.arange(3)
+    )
     columns = [np.nonzero((canvas.pixels() == colour).all(axis=-1))[1] for colour in colours]
     assert [round(found.mean(), -1) for found in columns if len(found)] == [20, 100]
 

@@ -51,10 +51,10 @@ export function selectionMarks() {
 }
 
 export function selectionLabels(selected) {
-  const labels = selected.map(({ top, index, height }) => ({
+  const labels = selected.map(({ top, number, height }) => ({
     at: top,
     kind: "tag",
-    text: `#${index} · ${metres(height)}`,
+    text: `#${number} · ${metres(height)}`,
   }));
   if (selected.length < 2) return labels;
   const [a, b] = selected.map((person) => person.position);

@@ -23,8 +23,8 @@ export function describeScene({ camera, has_ground }, people) {
     "Camera height": has_ground ? metres(camera.matrix[13]) : "no ground found",
   });
   document.querySelector("#summary").append(summary);
-  for (const { index, height } of people)
-    document.querySelector("#person").add(new Option(`#${index} · ${metres(height)}`, index));
+  for (const { index, number, height } of people)
+    document.querySelector("#person").add(new Option(`#${number} · ${metres(height)}`, index));
 }
 
 function card(person, people) {
@@ -37,13 +37,14 @@ function card(person, people) {
   return element(
     "section",
     { className: "card" },
-    element("h2", {}, swatch, `Person ${person.index}`),
+    element("h2", {}, swatch, `Person ${person.number}`),
     facts({
       Height: metres(person.height, person.height_std),
       Distance: metres(person.distance, person.distance_std),
+      "x, y, z": person.world.map((length) => (Math.round(100 * length) / 100 + 0).toFixed(2)).join(", "),
       Support: SUPPORTS[person.support],
       Group: size > 1 ? `#${person.group}, of ${size} people` : "alone",
-      ...(nearest && { Nearest: `#${nearest.index}, ${metres(gap(nearest))} away` }),
+      ...(nearest && { Nearest: `#${nearest.number}, ${metres(gap(nearest))} away` }),
       ...(!person.has_keypoints && { Pose: "guessed from the box" }),
     }),
   );
@@ -54,7 +55,7 @@ export function describeSelection(selected, people) {
   const parts = selected.map((person) => card(person, people));
   if (second) {
     const gap = element("b", { id: "gap" }, metres(first.position.distanceTo(second.position)));
-    parts.unshift(element("p", { className: "between" }, gap, `from #${first.index} to #${second.index}`));
+    parts.unshift(element("p", { className: "between" }, gap, `from #${first.number} to #${second.number}`));
   } else if (people.length) {
     const hint = first ? "Click a second person for the distance between them." : "Click a person to measure them.";
     parts.push(element("p", { className: "hint" }, hint));

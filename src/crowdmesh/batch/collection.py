@@ -13,10 +13,11 @@ from crowdmesh.batch.source import Source
 from crowdmesh.batch.store import ResultStore
 from crowdmesh.errors import CrowdmeshError, InputError
 from crowdmesh.export.batch import write_batch
-from crowdmesh.pipeline.inputs import given_calibration
+from crowdmesh.pipeline.inputs import constraints, given_calibration
 from crowdmesh.pipeline.outputs import FILES
 from crowdmesh.pipeline.settings import Settings
 from crowdmesh.pipeline.stages import solve_scene
+from crowdmesh.readers.boxes import as_region
 from crowdmesh.readers.cameras import read_camera
 
 Result: TypeAlias = tuple[str, dict[str, bytes]]
@@ -64,12 +65,12 @@ class Collection:
         together: int = 1,
     ) -> None:
         """`work` does so many photos `together`. The `repr` of `work_settings` is whatever else decides a result."""
-        if len(sources) > 1 and (settings.heights or settings.depth is not None):
-            raise InputError(
-                "height" if settings.heights else "depth", f"is for one photo, but there are {len(sources)}"
-            )
+        settings.require_one_photo(len(sources))
+        if settings.region is not None:
+            settings = replace(settings, region=as_region(settings.region).tolist())
         self._sources, self._settings, self._outputs = sources, settings, outputs
         self._settings_digest = digest(settings_digest(settings), work_settings)
+        constraints(settings)  # A faulty file is named once, and not for each photo.
         settings = replace(settings, calibration=given_calibration(settings))
         self._work = partial(_do, partial(work, settings, outputs))
         self._together = together

@@ -13,6 +13,8 @@ from crowdmesh.errors import InputError
 from crowdmesh.formats import PHOTO_SUFFIXES
 from crowdmesh.pipeline.inputs import missing_record, record_for
 from crowdmesh.pipeline.outputs import DEMO_PHOTO
+from crowdmesh.pipeline.settings import Settings
+from crowdmesh.readers.boxes import read_boxes
 from crowdmesh.readers.keypoints import ImageRecord, RecordIndex, read_keypoints
 from crowdmesh.readers.names import portable
 
@@ -27,20 +29,33 @@ _UNREAD_SUFFIXES = {
 }
 
 
-def find_sources(paths: Sequence[Path], keypoints: Path | None) -> list[Source]:
-    """The given photos and those under the given folders, each once; with no paths, the images of `keypoints`."""
+def sources_for(paths: Sequence[Path], settings: Settings) -> list[Source]:
+    """With the keypoints or the boxes that the settings name."""
+    what, file = ("keypoints", settings.keypoints) if settings.boxes is None else ("boxes", settings.boxes)
+    if not isinstance(file, str | os.PathLike | None):
+        raise InputError(what, "an array is for one photo; give a file that names the photos")
+    if not paths and what == "boxes":
+        raise InputError(what, "give the photos too")
+    return find_sources(paths, None if file is None else Path(file), what)
+
+
+def find_sources(paths: Sequence[Path], people: Path | None, what: str = "keypoints") -> list[Source]:
+    """The given photos and those under the given folders, each once; with no paths, the images of `people`.
+
+    That is a file of keypoints or of boxes, as `what` says.
+    """
     photos: dict[Path, Source] = {}
     for path in paths:
         for source in _photos_at(path):
             assert source.photo
             photos.setdefault(Path(os.path.realpath(source.photo.parent), source.photo.name), source)
-    if keypoints is None:
+    if people is None:
         return list(photos.values())
 
-    records = read_keypoints(keypoints)
+    records = read_boxes(people) if what == "boxes" else read_keypoints(people)
     if not paths:
         if not records:
-            raise InputError(keypoints, "lists no image")
+            raise InputError(people, "lists no image")
         return [Source(_record_name(record), record=record) for record in records]
     index = RecordIndex(records)
 
@@ -48,9 +63,9 @@ def find_sources(paths: Sequence[Path], keypoints: Path | None) -> list[Source]:
         assert source.photo
         try:
             if len(photos) == 1:
-                return replace(source, record=record_for(source.photo, records, keypoints))
+                return replace(source, record=record_for(source.photo, records, people, what))
             record = index.find(source.photo)
-            return replace(source, record=record, fault=None if record else missing_record(source.photo, keypoints))
+            return replace(source, record=record, fault=None if record else missing_record(source.photo, people, what))
         except InputError as fault:
             return replace(source, fault=fault)
 

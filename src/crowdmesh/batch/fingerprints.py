@@ -11,7 +11,7 @@ from crowdmesh.pipeline.settings import Settings
 from crowdmesh.scene.records import Observations
 
 _MOST_HASHED_BYTES = 2**28
-_FILE_SETTINGS = ("camera", "calibration", "depth", "ground_mask", "weights", "body")
+_FILE_SETTINGS = ("camera", "calibration", "control_points", "depth", "ground_mask", "weights", "body")
 _MODEL_SETTINGS = ("depth_model", "ground_model", "detector", "pose")
 _SHIPPED = ("perception/person/person.safetensors", "relation/weights.safetensors", "body/mannequin.npz")
 
@@ -43,7 +43,8 @@ def settings_digest(settings: Settings) -> str:
     values = {field.name: getattr(settings, field.name) for field in fields(settings)}
     values |= {"ground": settings.ground or ("depth" if settings.uses_depth else "people")}
     values |= {"heights": sorted((settings.heights or {}).items())}
-    del values["keypoints"]  # Each source has its own part of them.
+    del values["keypoints"], values["boxes"]  # Each source has its own part of them.
+    values["has boxes"] = settings.boxes is not None
     for name, value in values.items():
         is_path = isinstance(value, str | os.PathLike)
         if is_path and (name in _FILE_SETTINGS or (name in _MODEL_SETTINGS and Path(value).exists())):

@@ -38,7 +38,7 @@ class Source:
         """A digest of all that a result takes from it."""
         record = self.record
         listed = record and (record.image_id, record.size, record.segmentations, people_digest(record.observations))
-        return digest(self.name.name, self.content, listed)
+        return digest(self.name.name, self.content, listed, record and record.ids)
 
     def open(self) -> Photo | None:
         return None if self.photo is None else open_photo(self.photo)

@@ -7,17 +7,19 @@ from dataclasses import replace
 import numpy as np
 
 from crowdmesh.arrays import unit
-from crowdmesh.calibration.contradictions import check_constraints
+from crowdmesh.calibration.contradictions import check_constraints, report_ground, stand_on
+from crowdmesh.calibration.control_points import frame_on, ground_of, residuals_of
+from crowdmesh.calibration.known_ground import DistanceCue, KnownGround
 from crowdmesh.calibration.objective import Objective
 from crowdmesh.calibration.priors import ScenePriors
-from crowdmesh.calibration.scene_cues import SceneCue
+from crowdmesh.calibration.scene_cues import Candidates, SceneCue
 from crowdmesh.calibration.solver import find_modes
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.geometry.planes import Ground, up_from_tilt
 from crowdmesh.likelihood import People
 from crowdmesh.likelihood.posterior import ON_RAISED, level_std, sizes_on_ground
-from crowdmesh.scene.calibration import LOG_CAMERA_HEIGHT, LOG_FOCAL, PITCH, ROLL, Calibration
-from crowdmesh.scene.constraints import Constraints
+from crowdmesh.scene.calibration import LOG_CAMERA_HEIGHT, LOG_FOCAL, PITCH, ROLL, Calibration, Modes
+from crowdmesh.scene.constraints import Constraints, ControlPoints
 from crowdmesh.scene.records import GroundCues
 
 # An assumed lens counts as estimated once its uncertainty has shrunk by this factor, or it has moved by this many stds.
@@ -40,17 +42,71 @@ def calibrate(
     """
     constraints = constraints or Constraints()
     objective = Objective(people if use_ground else people[:0], scene_cues)
-    modes, log_evidence = find_modes(objective, ScenePriors.of(camera, constraints))
-    check_constraints(objective, camera, constraints, log_evidence)
+    if points := constraints.control_points:
+        return _by_control_points(objective, camera, points)
+
+    modes = _modes(objective, camera, constraints)
+    frame, level_known = constraints.world_from_camera, constraints.camera_height is not None
+    measured = level_known or constraints.distances or constraints.pitch_degrees is not None
+    if frame is not None and use_ground and not measured:
+        known = KnownGround.through_origin(frame, Candidates.of(modes.unknowns[0]).up, camera)
+        if level_known := stand_on(known, modes):
+            modes = _on_ground(objective, camera, known)
+        elif len(people):
+            report_ground(known, modes, "the camera's R and t", used=False)
+            modes = _modes(objective.with_cues(known.parallel), camera, constraints)
+    has_ground = use_ground and bool(len(people) or scene_cues or (frame is not None and level_known))
+    result = _calibration(people, camera, modes, level_known, has_ground)
+    return result if frame is None else replace(result, world_from_camera=frame, users_frame=True)
+
+
+def _by_control_points(objective: Objective, camera: Camera, points: ControlPoints) -> Calibration:
+    known = ground_of(points, camera)
+    lens = replace(camera.with_focal(known.focal_px), focal_log_std=math.sqrt(known.covariance[2, 2]))
+    free, on_it = _modes(objective, lens, Constraints()), True
+    if len(objective.people) and not stand_on(known, free):
+        # With no heights the points are on the ground by the user's word. With heights, that was our guess.
+        on_it = not points.world[:, 2].any()
+        report_ground(known, free, points.source, used=on_it)
+    if on_it and known.camera_height > 0:
+        modes = _on_ground(objective, lens, known)
+    else:
+        modes, on_it = _modes(objective.with_cues(known.parallel), lens, Constraints()), False
+    result = _calibration(objective.people, camera, modes, on_it, has_ground=True)
+    assert result.ground
+    if on_it:
+        frame = frame_on(result.ground, points, result.camera, known)
+    else:
+        frame = ground_of(points, replace(result.camera, focal_log_std=0)).world_from_camera
+    residuals = residuals_of(points, result.camera, frame)
+    return replace(result, world_from_camera=frame, users_frame=True, residuals=residuals)
+
+
+def _modes(objective: Objective, camera: Camera, constraints: Constraints) -> Modes:
+    distances = [DistanceCue(known, camera) for known in constraints.distances]
+    priors = ScenePriors.of(camera, constraints)
+    if distances or constraints.camera_height is not None or objective.people.priors.measured.any():
+        priors = priors.with_unusual_crowds(objective.people.priors)
+    modes, evidence = find_modes(objective.with_cues(*distances), priors)
+    check_constraints(objective, camera, constraints, distances, evidence)
+    return modes
+
+
+def _on_ground(objective: Objective, camera: Camera, known: KnownGround) -> Modes:
+    priors = ScenePriors.of(camera, Constraints()).around(known).with_unusual_crowds(objective.people.priors)
+    return find_modes(objective.with_cues(known), priors)[0]
+
+
+def _calibration(people: People, camera: Camera, modes: Modes, level_known: bool, has_ground: bool) -> Calibration:
     best = modes.unknowns[0]
     if camera.focal_log_std > 0:
         camera = _with_lens(camera, math.exp(best[LOG_FOCAL]), modes.std(LOG_FOCAL))
-    if not use_ground or not (len(people) or scene_cues):
+    if not has_ground:
         return Calibration(camera, None, None, modes)
 
     sizes = sizes_on_ground(people, modes)
     up, camera_height = up_from_tilt(best[PITCH], best[ROLL]), math.exp(best[LOG_CAMERA_HEIGHT])
-    if modes.sloped[0] and constraints.camera_height is None:
+    if modes.sloped[0] and not level_known and len(people):
         soles = unit(people.adjusted(best).sole) * sizes.sole_range[:, None]
         camera_height = min(camera_height, float(np.quantile(-soles @ up, 0.98, method="higher")))
     ground = Ground(up, camera_height)
@@ -71,4 +127,4 @@ def _with_lens(prior: Camera, focal_px: float, log_std: float) -> Camera:
     shift = abs(math.log(focal_px / prior.fx))
     learned = log_std < _LEARNED_STD * prior.focal_log_std or shift > _LEARNED_SHIFT * prior.focal_log_std
     source = "estimated" if learned and prior.source == "assumed" else prior.source
-    return replace(prior, fx=focal_px, fy=prior.fy * focal_px / prior.fx, source=source, focal_log_std=log_std)
+    return replace(prior.with_focal(focal_px), source=source, focal_log_std=log_std)

@@ -1,11 +1,13 @@
 """The negative log-posterior of the shared unknowns, with its gradient and Gauss-Newton curvature."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from crowdmesh.arrays import Floats, dot
+from crowdmesh.calibration.known_ground import DistanceCue
 from crowdmesh.calibration.priors import ScenePriors
 from crowdmesh.calibration.scene_cues import Candidates, SceneCue
 from crowdmesh.geometry.planes import up_from_tilt
@@ -18,7 +20,6 @@ from crowdmesh.scene.calibration import (
     LEVEL_PULL,
     LEVELS,
     LOG_CAMERA_HEIGHT,
-    LOG_FOCAL,
     PITCH,
     ROLL,
     UNKNOWNS,
@@ -35,6 +36,7 @@ _LEAN_FACTOR, _SIDEWAYS_FACTOR = 1.25, 0.6
 _USUAL_PITCH, _SLIGHT_PITCH = np.radians([5, 15])
 _UP_FREEDOM = 4
 _LEVEL_VIEW_DROP = 0.7
+_FREE_HEIGHT_LOG_STD = 0.1
 _RANKED_AT_ONCE = 500
 """Candidates times people: few enough that their states stay in the processor's cache."""
 
@@ -57,6 +59,21 @@ class Quadratic(Rows):
 class Objective:
     people: People
     scene_cues: Sequence[SceneCue]
+
+    def with_cues(self, *cues: SceneCue) -> Self:
+        return replace(self, scene_cues=[*self.scene_cues, *cues])
+
+    def rescaling(self, unknowns: Floats, priors: ScenePriors) -> Floats:
+        """(S,): the change in the log camera height that gives the known distances their lengths, if it is free to.
+
+        They make a narrow, bent valley in the cost, which a straight step leaves.
+        """
+        cues = [cue for cue in self.scene_cues if isinstance(cue, DistanceCue)]
+        if not cues:
+            return np.zeros(len(unknowns))
+        view, precision = Candidates.of(unknowns), sum(cue.log_std**-2 for cue in cues)
+        change: Floats = -np.sum([cue(view)[:, 0] / cue.log_std for cue in cues], axis=0) / precision
+        return change * (priors.std[:, LOG_CAMERA_HEIGHT] > _FREE_HEIGHT_LOG_STD)
 
     def cost(self, unknowns: Floats, priors: ScenePriors) -> Floats:
         """(S,) for candidates (S, UNKNOWNS), each under its own row of `priors`."""
@@ -97,8 +114,7 @@ class Objective:
     def cue_residuals(self, unknowns: Floats) -> list[Floats]:
         if not self.scene_cues:
             return []
-        up = up_from_tilt(unknowns[..., PITCH], unknowns[..., ROLL])
-        view = Candidates(up, np.exp(unknowns[..., LOG_FOCAL]), np.exp(unknowns[..., LOG_CAMERA_HEIGHT]))
+        view = Candidates.of(unknowns)
         return [cue(view) for cue in self.scene_cues]
 
     def _residuals(self, unknowns: Floats, adjusted: Adjusted) -> Floats:

@@ -6,8 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from crowdmesh.arrays import Bools, Floats
+from crowdmesh.arrays import Bools, Floats, sigmoid
+from crowdmesh.calibration.known_ground import KnownGround
 from crowdmesh.geometry.camera import Camera
+from crowdmesh.geometry.planes import tilt_from_up
+from crowdmesh.likelihood.mixture import IS_CHILD, PersonPriors
 from crowdmesh.scene.calibration import (
     LEAN_BIAS,
     LEVEL_PULL,
@@ -39,6 +42,12 @@ _SLOPE_MEAN, _SLOPE_STD = math.radians(24), math.radians(8)
 _SLOPE_START_METRES, _SLOPE_START_LOG_STD = 12, 1.0
 _STATURE_STD = 0.04
 """A crowd of only women or only men is 4% off the mean, and countries differ as much."""
+_STATURES = (0.4, 0.0, _STATURE_STD), (0.3, 0.12, 0.1), (0.3, -0.28, 0.15)
+"""Share, mean and spread of a usual crowd's, a team's and a school class's. Only a known length can tell them apart,
+and the last two are why users give one."""
+_CLASS_SHARE, _CHILDREN_STATURE_STD = 0.02, 0.2
+"""Children come in three sizes here, but a class can be of any size between."""
+_LOOSE = 3.0
 _LEAN_BIAS_STD = math.radians(3)
 _LEVEL_PULL_MEAN, _LEVEL_PULL_STD = 0.3, 0.3
 _LEVEL_MEANS, _LEVEL_STDS = (0.5, 1.5), (0.7, 2.5)
@@ -85,6 +94,25 @@ class ScenePriors(Rows):
 
     def with_platforms(self) -> Self:
         return replace(self, log_weight=self.log_weight + math.log(_TERRACED_SHARE), terraced=np.ones(len(self), bool))
+
+    def with_unusual_crowds(self, people: PersonPriors) -> Self:
+        """Each viewpoint with each of `_STATURES`: a prior with heavy tails."""
+        share, mean, std = np.repeat(_STATURES, len(self), axis=0).T
+        child, adult = (people.age_weight[:, ages].sum(axis=1) for ages in (IS_CHILD, ~IS_CHILD))
+        all_children = sigmoid(np.log(child / adult).sum() + math.log(_CLASS_SHARE))
+        std[: len(self)] += all_children * (_CHILDREN_STATURE_STD - _STATURE_STD)
+        priors = self.concatenate([self] * len(_STATURES))
+        priors.mean[:, LOG_STATURE], priors.std[:, LOG_STATURE] = mean, std
+        return replace(priors, log_weight=priors.log_weight + np.log(share))
+
+    def around(self, known: KnownGround) -> Self:
+        """Loosely about that ground and lens, level or before stands. Its own cue has the correlations."""
+        priors = self[np.array([0, -1])]
+        (pitch, roll), std = map(float, tilt_from_up(known.axes[2])), np.sqrt(np.diag(known.covariance))
+        tilt_std, columns = math.hypot(*std[:2]), [PITCH, ROLL, LOG_FOCAL, LOG_CAMERA_HEIGHT]
+        priors.mean[:, columns] = pitch, roll, math.log(known.focal_px), math.log(known.camera_height)
+        priors.std[:, columns] = _LOOSE * np.r_[tilt_std, tilt_std / max(math.cos(pitch), tilt_std), std[2:]]
+        return priors
 
     def _given(self, column: int, value: float, value_std: float) -> Self:
         misfit = (value - self.mean[:, column]) / self.std[:, column]

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 
 from crowdmesh.arrays import Floats
+from crowdmesh.geometry.planes import up_from_tilt
+from crowdmesh.scene.calibration import LOG_CAMERA_HEIGHT, LOG_FOCAL, PITCH, ROLL
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,11 @@ class Candidates:
     """(...): fx. The principal point and the pixels' aspect stay those of the starting camera."""
     camera_height: Floats
     """(...) in metres."""
+
+    @classmethod
+    def of(cls, unknowns: Floats) -> Self:
+        up = up_from_tilt(unknowns[..., PITCH], unknowns[..., ROLL])
+        return cls(up, np.exp(unknowns[..., LOG_FOCAL]), np.exp(unknowns[..., LOG_CAMERA_HEIGHT]))
 
 
 SceneCue: TypeAlias = Callable[[Candidates], Floats]

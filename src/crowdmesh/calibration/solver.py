@@ -8,7 +8,7 @@ from crowdmesh.arrays import Floats, Ints, dot
 from crowdmesh.calibration.objective import Objective, Quadratic
 from crowdmesh.calibration.priors import ScenePriors
 from crowdmesh.calibration.starts import evenly, starts_for
-from crowdmesh.scene.calibration import LOG_FOCAL, Modes
+from crowdmesh.scene.calibration import LOG_CAMERA_HEIGHT, LOG_FOCAL, Modes
 
 _SEARCH_PEOPLE, _FINAL_PEOPLE = 40, 400
 _SEARCH_STEPS, _FINAL_STEPS, _MOST_MODES = 3, 14, 4
@@ -87,6 +87,7 @@ def _descend(objective: Objective, unknowns: Floats, priors: ScenePriors, steps:
             break
         moved = fit.unknowns + step * (stride / np.abs(step / _LARGEST_STEP).max(axis=1).clip(1))[:, None]
         moved[:, LOG_FOCAL] = priors.mean[:, LOG_FOCAL] + (moved - priors.mean)[:, LOG_FOCAL].clip(-reach, reach)
+        moved[:, LOG_CAMERA_HEIGHT] += objective.rescaling(moved, priors)
         trial = objective.quadratic(moved, priors)
         better = trial.cost + dot(slope, moved - fit.unknowns) < fit.cost
         fit = Quadratic.concatenate([fit, trial])[np.arange(len(fit)) + len(fit) * better]

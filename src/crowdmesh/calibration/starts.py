@@ -12,6 +12,7 @@ from crowdmesh.scene.calibration import (
     LOG_CAMERA_HEIGHT,
     LOG_FOCAL,
     LOG_SLOPE_START,
+    LOG_STATURE,
     PITCH,
     ROLL,
     SLOPE,
@@ -45,6 +46,8 @@ def starts_for(objective: Objective, priors: ScenePriors) -> tuple[Floats, Scene
     anchor, family, _ = np.indices(guesses.shape[:-1]).reshape(3, -1)
     family = family + anchor * guesses.shape[1]
     guesses, priors = guesses.reshape(-1, UNKNOWNS), priors[anchor]
+    guesses[:, [LOG_CAMERA_HEIGHT, LOG_STATURE]] += objective.rescaling(guesses, priors)[:, None].clip(-1, 1)
+    guesses[:, LOG_CAMERA_HEIGHT] += objective.rescaling(guesses, priors)
 
     terraced, rows = _with_platforms(objective.people, guesses, priors)
     guesses, family = np.concatenate([guesses, terraced]), np.concatenate([family, -1 - family[rows]])
@@ -81,7 +84,8 @@ def _anchors(objective: Objective, priors: ScenePriors) -> tuple[Floats, ScenePr
 def _grounds(people: People, anchors: Floats, priors: ScenePriors) -> Floats:
     """(A, 3, G, UNKNOWNS): for each anchor, grounds under one adult, under two adults and under one child."""
     guessers = evenly(len(people), _GUESSING_PEOPLE)
-    soles = people.adjusted(anchors).sole[:, guessers] * np.exp(people.priors.log_height[guessers, :1])
+    log_heights = people.priors.log_height[:, 0] + people.log_stature(anchors)
+    soles = (people.adjusted(anchors).sole * np.exp(log_heights)[..., None])[:, guessers]
     # Turned back by the roll, a ground of pitch p has the normal (0, -cos p, -sin p).
     roll = anchors[:, ROLL, None]
     down, ahead = soles[..., 1] * np.cos(roll) - soles[..., 0] * np.sin(roll), soles[..., 2]
@@ -101,6 +105,9 @@ def _grounds(people: People, anchors: Floats, priors: ScenePriors) -> Floats:
     nearest = down[:, :1] * np.cos(anchors[:, PITCH, None]) + ahead[:, :1] * np.sin(anchors[:, PITCH, None])
     floor = np.stack([nearest, nearest, np.exp(anchors[:, LOG_CAMERA_HEIGHT, None])], axis=1)
     guesses[..., LOG_CAMERA_HEIGHT] = np.log(np.where(sloped, floor, clearance).clip(0.2))
+    # Under a camera whose height is known, it is the people who must be taller or shorter.
+    taller = (mean - guesses)[..., LOG_CAMERA_HEIGHT] * (most[..., LOG_CAMERA_HEIGHT] < most[..., LOG_STATURE])
+    guesses[..., LOG_STATURE] += taller
     guesses = guesses.clip(mean - most, mean + most)
     slope = guesses[..., SLOPE].clip(_LEAST_SLOPE)
     start = (clearance / np.cos(slope) - np.exp(guesses[..., LOG_CAMERA_HEIGHT])) / np.tan(slope)

@@ -8,6 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
+import crowdmesh
 from crowdmesh.cli.annotate import annotate
 from crowdmesh.cli.console import complain, say
 from crowdmesh.cli.demo import demo
@@ -28,9 +29,7 @@ for command in (demo, reconstruct, view, place, evaluate, train, annotate, model
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        say(f"crowdmesh {version('crowdmesh')}")
+        say(f"crowdmesh {crowdmesh.__version__}")
         raise typer.Exit
 
 
@@ -41,10 +40,20 @@ def _crowdmesh(
     """One photo in; posed 3D bodies out, at their true size and place on a shared ground."""
 
 
+def _one_flag_each(arguments: Sequence[str]) -> list[str]:
+    """`--drop 1 2` as `--drop 1 --drop 2`: the parser gives a flag a fixed number of values."""
+    spread: list[str] = []
+    for argument in arguments:
+        spread += ["--drop", argument] if spread[-2:-1] == ["--drop"] and argument.isdecimal() else [argument]
+    return spread
+
+
 def run(arguments: Sequence[str]) -> int:
     """The exit status: 1 for an input or the environment, 2 for the command line, 130 for Ctrl-C."""
     try:
-        status = typer.main.get_command(app).main(list(arguments) or ["--help"], "crowdmesh", standalone_mode=False)
+        status = typer.main.get_command(app).main(
+            _one_flag_each(arguments) or ["--help"], "crowdmesh", standalone_mode=False
+        )
     except typer.TyperException as error:
         complain(" ".join(error.format_message().split()))
         return error.exit_code

@@ -27,4 +27,6 @@ def place(
     placement.save(out)
     heights = placement.heights
     found = f"{len(heights)} placed, {heights.min():.2f} to {heights.max():.2f} m tall" if len(heights) else "nobody"
+    if placement.calibration and placement.calibration.residuals:
+        found += f"; {placement.calibration.residuals}"
     say(f"{bodies} -> {out}: {found}")

@@ -29,12 +29,12 @@ def reconstruct(
     A rerun skips what is finished. A photo that fails is named, the rest go on, and the exit status is 1.
     """
     from crowdmesh.batch.collection import Collection
-    from crowdmesh.batch.discovery import find_sources
+    from crowdmesh.batch.discovery import sources_for
     from crowdmesh.pipeline.outputs import choose_outputs
 
     settings = Settings(**options)
     if not (photos or settings.keypoints):
         raise InputError("reconstruct", "give a photo, a folder or --keypoints; `crowdmesh demo` needs none")
     chosen = choose_outputs(outputs, settings.body)
-    collection = Collection(find_sources(photos or [], options["keypoints"]), out, settings, chosen)
+    collection = Collection(sources_for(photos or [], settings), out, settings, chosen)
     report(collection, force, ray, gather_always=any(path.is_dir() for path in photos or []))

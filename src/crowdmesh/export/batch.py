@@ -11,13 +11,13 @@ from crowdmesh.errors import InputError
 from crowdmesh.export.index import encode_index, result_name
 from crowdmesh.export.outputs import OUTPUT_FILES, check_outputs, write_files, write_outputs
 from crowdmesh.export.pages import SIGNATURE
-from crowdmesh.export.table import COLUMNS, as_text, encode_table
+from crowdmesh.export.table import FIRST_COLUMNS, LATER_COLUMNS, as_text, encode_table
 from crowdmesh.scene.storage import read_scene
 
 INDEX_FILE = "index.html"
 _SCENE, _VIEWER, _TABLE, _COCO = (OUTPUT_FILES[output] for output in ("scene", "viewer", "csv", "coco"))
-_BATCH_COLUMNS = (*COLUMNS, "folder")
-_SIGNATURES = {INDEX_FILE: SIGNATURE, _TABLE: encode_table([_BATCH_COLUMNS]), _COCO: b'[{"folder":'}
+_BATCH_COLUMNS = (*FIRST_COLUMNS, "folder", *LATER_COLUMNS)
+_SIGNATURES = {INDEX_FILE: SIGNATURE, _TABLE: encode_table([(*FIRST_COLUMNS, "folder")]).strip(), _COCO: b'[{"folder":'}
 _START_BYTES = 4096
 
 
@@ -87,7 +87,9 @@ def _joined_tables(out: Path, folders: Sequence[Path]) -> bytes:
         name = as_text(result_name(out, folder))
         try:
             with (folder / _TABLE).open(encoding="utf-8-sig", newline="") as file:
-                rows += [[*(row[column] for column in COLUMNS), name] for row in csv.DictReader(file)]
+                for row in csv.DictReader(file):
+                    cells = dict.fromkeys(LATER_COLUMNS, "") | row | {"folder": name}
+                    rows.append([cells[column] for column in _BATCH_COLUMNS])
         except (OSError, KeyError, ValueError, csv.Error) as error:
             raise InputError(folder / _TABLE, "missing, or changed since crowdmesh wrote it") from error
     return encode_table(rows)

@@ -32,7 +32,21 @@ def encode_coco(reconstruction: Reconstruction, image_id: int | str | None = Non
     }
     return msgspec.json.encode(
         [
-            shared | {"bbox": box.tolist(), "keypoints": points.ravel().tolist(), "score": float(score)}
-            for box, points, score in zip(corners_and_sizes, keypoints, reconstruction.scores, strict=True)
+            shared
+            | {
+                "bbox": box.tolist(),
+                "keypoints": points.ravel().tolist(),
+                "score": float(score),
+                "person": number,
+                "person_id": name,
+            }
+            for box, points, score, number, name in zip(
+                corners_and_sizes,
+                keypoints,
+                reconstruction.scores,
+                reconstruction.numbers.tolist(),
+                reconstruction.ids,
+                strict=True,
+            )
         ]
     )

@@ -15,10 +15,10 @@ from crowdmesh.body.model import Mesh
 from crowdmesh.body.skeleton import JOINTS, PARENTS
 from crowdmesh.export.gltf import Document
 from crowdmesh.export.lens import CAMERA_FROM_GL, blender_settings, is_centred, nearest_centred
-from crowdmesh.export.meshes import mesh_for, person_name, posed_vertices, steps, y_up_from_camera
+from crowdmesh.export.meshes import mesh_for, person_name, posed_vertices, steps, y_up_from_camera, y_up_origin
 from crowdmesh.export.rig import bone_frames
 from crowdmesh.geometry.camera import Camera
-from crowdmesh.render.palette import person_colours
+from crowdmesh.render.palette import colours_of
 from crowdmesh.render.raster import vertex_normals
 from crowdmesh.scene.reconstruction import SUPPORTS, Reconstruction
 
@@ -35,9 +35,13 @@ def encode_glb(reconstruction: Reconstruction) -> bytes:
     positions = to_scene.apply(reconstruction.places.position)
     roots = _add_people(document, reconstruction, positions) if len(positions) else []
     if reconstruction.ground:
-        roots.append(_add_ground(document, positions))
+        roots.append(_add_ground(document, reconstruction, to_scene))
     far = 1000 + 2 * float(np.linalg.norm(reconstruction.places.position, axis=1).max(initial=0))
-    return document.encode(roots + _add_cameras(document, reconstruction.camera, to_scene, far))
+    roots += _add_cameras(document, reconstruction.camera, to_scene, far)
+    if (origin := y_up_origin(reconstruction)).any():
+        # Vertices have single precision, which at a survey's coordinates is half a metre. A node's place has double.
+        roots = [document.add("nodes", name="world_origin", translation=origin.tolist(), children=roots)]
+    return document.encode(roots)
 
 
 def _add_people(document: Document, reconstruction: Reconstruction, positions: Floats) -> list[int]:
@@ -47,14 +51,17 @@ def _add_people(document: Document, reconstruction: Reconstruction, positions: F
     faces = document.add_array(mesh.faces.astype(np.uint16).ravel(), "indices")
     skinning = _add_skin_weights(document, mesh)
     rigged = np.sort(np.argsort(np.linalg.norm(places.position, axis=1), kind="stable")[:MOST_RIGGED])
-    rigs, skins = _add_rigs(document, rigged.tolist(), bone_frames(bodies[rigged], to_scene), positions[rigged])
+    numbers = reconstruction.numbers
+    rigs, skins = _add_rigs(
+        document, numbers[rigged].tolist(), bone_frames(bodies[rigged], to_scene), positions[rigged]
+    )
     nodes = []
-    for index, colour in enumerate(person_colours(len(bodies))):
-        name = person_name(index)
+    for index, (number, colour) in enumerate(zip(numbers.tolist(), colours_of(numbers), strict=True)):
+        name = person_name(number)
         attributes = {
             "POSITION": document.add_positions(vertices[index]),
             "NORMAL": document.add_array(normals[:, index].T, "vertices"),
-            **(skinning if index in skins else {}),
+            **(skinning if number in skins else {}),
         }
         facts = {
             "height": float(bodies.height[index]),
@@ -64,7 +71,7 @@ def _add_people(document: Document, reconstruction: Reconstruction, positions: F
             "group": int(reconstruction.groups[index]),
         }
         body = _add_mesh(document, name, colour, attributes=attributes, indices=faces)
-        skin = {"skin": skins[index]} if index in skins else {}
+        skin = {"skin": skins[number]} if number in skins else {}
         nodes.append(document.add("nodes", name=name, mesh=body, extras=facts, **skin))
     return nodes + rigs
 
@@ -101,12 +108,14 @@ def _add_rigs(
     return rigs, skins
 
 
-def _add_ground(document: Document, positions: Floats) -> int:
-    """A rectangle at y = 0, under everyone and the camera."""
-    left, _, back = np.floor(positions.min(axis=0, initial=0) - _GROUND_MARGIN)
-    right, _, front = np.ceil(positions.max(axis=0, initial=0) + _GROUND_MARGIN)
-    corners = np.array([(left, 0, back), (left, 0, front), (right, 0, front), (right, 0, back)])
-    attributes = {"POSITION": document.add_positions(corners)}
+def _add_ground(document: Document, reconstruction: Reconstruction, to_scene: RigidTransform) -> int:
+    """A rectangle under everyone and the camera."""
+    to_plan = reconstruction.to_plan
+    places = to_plan.apply(np.vstack([reconstruction.places.position, np.zeros(3)]))
+    left, near, _ = np.floor(places.min(axis=0).round(6) - _GROUND_MARGIN)
+    right, far, _ = np.ceil(places.max(axis=0).round(6) + _GROUND_MARGIN)
+    corners = np.array([(left, far, 0), (left, near, 0), (right, near, 0), (right, far, 0)])
+    attributes = {"POSITION": document.add_positions((to_scene * to_plan.inv()).apply(corners).round(6))}
     faces = document.add_array(np.array([0, 1, 2, 0, 2, 3], np.uint16), "indices")
     mesh = _add_mesh(document, "ground", _GROUND_COLOUR, attributes=attributes, indices=faces)
     return document.add("nodes", name="ground", mesh=mesh)

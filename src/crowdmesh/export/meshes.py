@@ -10,23 +10,28 @@ from scipy.spatial.transform import RigidTransform, Rotation
 from crowdmesh.arrays import Floats, Ints
 from crowdmesh.body.model import Mesh, mannequin
 from crowdmesh.render import detail_for
-from crowdmesh.render.palette import person_colours
+from crowdmesh.render.palette import colours_of
 from crowdmesh.scene.reconstruction import SUPPORTS, Reconstruction
 from crowdmesh.scene.records import Bodies
 from crowdmesh.scene.schema import JOINT_NAMES
 from crowdmesh.scene.storage import named_joints
 
-_Y_UP_FROM_WORLD = RigidTransform.from_rotation(Rotation.from_euler("x", -90, degrees=True))
+Y_UP_FROM_Z_UP = RigidTransform.from_rotation(Rotation.from_euler("x", -90, degrees=True))
 _PEOPLE_PER_STEP = 128
 
 
 def y_up_from_camera(reconstruction: Reconstruction) -> RigidTransform:
-    """To glTF's axes on the ground under the camera: x to its right, y up, and z behind it."""
-    return _Y_UP_FROM_WORLD * reconstruction.to_world
+    """To the world frame in glTF's axes, where its z is y, and measured from `y_up_origin`."""
+    return Y_UP_FROM_Z_UP * RigidTransform.from_translation(-reconstruction.world_origin) * reconstruction.to_world
 
 
-def person_name(index: int) -> str:
-    return f"person_{index}"
+def y_up_origin(reconstruction: Reconstruction) -> Floats:
+    origin: Floats = Y_UP_FROM_Z_UP.apply(reconstruction.world_origin).round() + 0.0
+    return origin
+
+
+def person_name(number: int) -> str:
+    return f"person_{number}"
 
 
 def mesh_for(bodies: Bodies) -> Mesh:
@@ -49,11 +54,11 @@ def encode_obj(reconstruction: Reconstruction) -> bytes:
     """An object for each person, in metres with y up, in their colour."""
     bodies = reconstruction.bodies
     vertices, faces = posed_vertices(bodies, y_up_from_camera(reconstruction)), mesh_for(bodies).faces
-    parts = [b"# crowdmesh: metres, y up\n"]
-    for index, (points, colour) in enumerate(zip(vertices, person_colours(len(bodies)) / 255, strict=True)):
+    parts, origin = [b"# crowdmesh: metres, y up\n"], y_up_origin(reconstruction)
+    for index, (points, colour) in enumerate(zip(vertices, colours_of(reconstruction.numbers) / 255, strict=True)):
         parts += [
-            f"o {person_name(index)}\ns 1\n".encode(),
-            _lines(b"v %.4f %.4f %.4f " + _lines(b"%.3f %.3f %.3f\n", colour[None]), points),
+            f"o {person_name(reconstruction.numbers[index])}\ns 1\n".encode(),
+            _lines(b"v %.4f %.4f %.4f " + _lines(b"%.3f %.3f %.3f\n", colour[None]), points + origin),
             _lines(b"f %d %d %d\n", faces + 1 + index * len(points)),
         ]
     return b"".join(parts)
@@ -78,7 +83,11 @@ def encode_npz(reconstruction: Reconstruction) -> bytes:
         "score": reconstruction.scores,
         "group": reconstruction.groups,
         "has_keypoints": reconstruction.has_keypoints,
-        "colour": person_colours(len(bodies)),
+        "number": reconstruction.numbers,
+        "id": np.array(reconstruction.ids),
+        "own_std": places.own_std,
+        "shared_error": places.shared_error,
+        "colour": colours_of(reconstruction.numbers),
         "camera_matrix": np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]]),
         "dist": np.array(camera.dist),
         "fisheye": np.array(camera.fisheye),

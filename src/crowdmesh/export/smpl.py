@@ -29,5 +29,6 @@ def encode_smpl(reconstruction: Reconstruction, body_path: str | Path) -> bytes:
         betas=betas,
         transl=root - scale[:, None] * smpl.joints.at_rest(betas)[:, 0],
         scale=scale,
+        number=reconstruction.numbers,
     )
     return buffer.getvalue()

@@ -10,14 +10,16 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from crowdmesh.arrays import Floats
-from crowdmesh.body.skeleton import keypoint_pair
 from crowdmesh.scene.reconstruction import SUPPORTS, Reconstruction
 
-COLUMNS = (
+FIRST_COLUMNS = (
     *("person", "image", "x_m", "y_m", "z_m", "distance_m", "distance_std_m", "height_m", "height_std_m", "facing_deg"),
     *("nearest_person", "nearest_m", "support", "group", "score", "has_keypoints"),
     *("box_x0", "box_y0", "box_x1", "box_y1"),
 )
+"""Those of the first release, which keep their places."""
+LATER_COLUMNS = ("id", "elevation_m", "nearest_std_m")
+COLUMNS = FIRST_COLUMNS + LATER_COLUMNS
 # Where spreadsheets split at semicolons or tabs, a cell can also start inside a name.
 _FORMULA_START = re.compile(r"""(^|[;\t\r\n])(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])""")
 
@@ -37,23 +39,34 @@ def people_rows(reconstruction: Reconstruction) -> list[tuple[Any, ...]]:
         reconstruction.bodies.height,
         places.height_std,
     ]
+    *nearest, nearest_std = _nearest_neighbours(reconstruction)
+    elevation = reconstruction.elevation()
     columns = [
-        range(count),
-        [as_text(reconstruction.image)] * count,
+        reconstruction.numbers.tolist(),
+        [reconstruction.image] * count,
         *(_rounded(length, 3) for length in lengths),
-        (_facing_degrees(reconstruction).round(1) % 360).round(1).tolist(),
-        *_nearest_neighbours(places.position),
+        (reconstruction.facing().round(1) % 360).round(1).tolist(),
+        *nearest,
         [SUPPORTS[support] for support in places.support],
         reconstruction.groups.tolist(),
         _rounded(reconstruction.scores, 3),
         reconstruction.has_keypoints.astype(int).tolist(),
         *_rounded(reconstruction.boxes.T, 1),
+        reconstruction.ids,
+        [None] * count if elevation is None else _rounded(elevation, 3),
+        nearest_std,
     ]
     return list(zip(*columns, strict=True))
 
 
+def people_table(scenes: Iterable[Reconstruction]) -> dict[str, list[Any]]:
+    rows = [row for scene in scenes for row in people_rows(scene)]
+    return {name: [row[index] for row in rows] for index, name in enumerate(COLUMNS)}
+
+
 def encode_people(reconstruction: Reconstruction) -> bytes:
-    return encode_table([COLUMNS, *people_rows(reconstruction)])
+    rows = ([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in people_rows(reconstruction))
+    return encode_table([COLUMNS, *rows])
 
 
 def encode_table(rows: Iterable[Sequence[object]]) -> bytes:
@@ -64,23 +77,15 @@ def encode_table(rows: Iterable[Sequence[object]]) -> bytes:
     return text.encode("ascii" if text.isascii() else "utf-8-sig")
 
 
-def _facing_degrees(reconstruction: Reconstruction) -> Floats:
-    """The bearing of each torso seen from above: 0 is along the world's y, and 90 along its x."""
-    keypoints = reconstruction.to_world.apply(reconstruction.bodies.keypoints())
-    left, right = (keypoints[:, keypoint_pair("shoulder")] + keypoints[:, keypoint_pair("hip")]).swapaxes(0, 1)
-    rightward = (right - left).astype(float)
-    bearings: Floats = np.degrees(np.arctan2(-rightward[:, 1], rightward[:, 0]))
-    return bearings
-
-
-def _nearest_neighbours(positions: Floats) -> tuple[list[Any], list[Any]]:
-    """Each person's nearest other person and the distance; None for someone alone."""
-    if len(positions) < 2:
-        return [None] * len(positions), [None] * len(positions)
-    gaps, found = KDTree(positions).query(positions, k=2)
+def _nearest_neighbours(reconstruction: Reconstruction) -> list[list[Any]]:
+    """Each person's nearest other person, the distance and its uncertainty; None for someone alone."""
+    places, rows = reconstruction.places, np.arange(len(reconstruction.places))
+    if len(places) < 2:
+        return [[None] * len(places)] * 3
+    gaps, found = KDTree(places.position).query(places.position, k=2)
     # Of two people at one point, either can come first.
-    others = np.where(found[:, 1] == np.arange(len(positions)), found[:, 0], found[:, 1])
-    return others.tolist(), _rounded(gaps[:, 1], 3)
+    others = np.where(found[:, 1] == rows, found[:, 0], found[:, 1])
+    return [reconstruction.numbers[others].tolist(), _rounded(gaps[:, 1], 3), _rounded(places.gap_std(rows, others), 3)]
 
 
 def _rounded(values: Floats, decimals: int) -> list[Any]:

@@ -12,10 +12,10 @@ from scipy.spatial.transform import RigidTransform, Rotation
 
 from crowdmesh.arrays import Floats, Ints, Pixels
 from crowdmesh.export.lens import CAMERA_FROM_GL, pixel_grid
-from crowdmesh.export.meshes import mesh_for, posed_vertices, y_up_from_camera
+from crowdmesh.export.meshes import Y_UP_FROM_Z_UP, mesh_for, posed_vertices
 from crowdmesh.export.pages import asset, encode_page
 from crowdmesh.export.pictures import encode_jpeg
-from crowdmesh.render.palette import person_colours
+from crowdmesh.render.palette import colours_of
 from crowdmesh.scene.reconstruction import SUPPORTS, Reconstruction
 
 _STEPS_PER_HEIGHT = 2**14
@@ -32,7 +32,8 @@ def encode_viewer(reconstruction: Reconstruction, pixels: Pixels | None) -> byte
 
 
 def _scene_data(reconstruction: Reconstruction, pixels: Pixels | None) -> dict[str, Any]:
-    camera, bodies, to_scene = reconstruction.camera, reconstruction.bodies, y_up_from_camera(reconstruction)
+    # WebGL has single precision, so the page draws about the camera, and has the world's coordinates only as text.
+    camera, bodies, to_scene = reconstruction.camera, reconstruction.bodies, Y_UP_FROM_Z_UP * reconstruction.to_ground
     grid = pixel_grid(camera, _FISHEYE_GRID if camera.fisheye else _PHOTO_GRID)
     scene_from_gl = to_scene * RigidTransform.from_rotation(Rotation.from_matrix(CAMERA_FROM_GL))
     pelvis = to_scene.apply(bodies.pelvis)
@@ -56,8 +57,10 @@ def _scene_data(reconstruction: Reconstruction, pixels: Pixels | None) -> dict[s
 
 def _people_data(reconstruction: Reconstruction, to_scene: RigidTransform) -> list[dict[str, Any]]:
     bodies, places = reconstruction.bodies, reconstruction.places
-    colours = [f"#{colour.tobytes().hex()}" for colour in person_colours(len(bodies))]
+    colours = [f"#{colour.tobytes().hex()}" for colour in colours_of(reconstruction.numbers)]
     columns = {
+        "number": reconstruction.numbers.tolist(),
+        "world": _rounded(reconstruction.to_world.apply(places.position)),
         "position": _rounded(to_scene.apply(places.position)),
         "pelvis": _rounded(to_scene.apply(bodies.pelvis)),
         "height": _rounded(bodies.height),

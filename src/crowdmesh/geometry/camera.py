@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from crowdmesh.arrays import Array, Floats, unit
+from crowdmesh.arrays import Array, Bools, Floats, unit
 
 CameraSource = Literal["given", "exif", "estimated", "assumed"]
 
@@ -62,6 +62,14 @@ class Camera:
         """The same view at another resolution."""
         x, y = width / self.width, height / self.height
         return replace(self, width=width, height=height, fx=self.fx * x, fy=self.fy * y, cx=self.cx * x, cy=self.cy * y)
+
+    def with_focal(self, focal_px: float) -> Self:
+        """Another `fx`, for pixels of the same shape."""
+        return replace(self, fx=focal_px, fy=self.fy * focal_px / self.fx)
+
+    def holds(self, pixels: Floats) -> Bools:
+        """Which pixels (..., 2) are in the photo."""
+        return np.asarray(((pixels >= 0) & (pixels <= (self.width, self.height))).all(axis=-1))
 
     def project(self, points: Floats) -> Floats:
         """Pixels (..., 2) of points (..., 3) in the camera frame."""

@@ -56,16 +56,18 @@ _CONTACT_RANGE = 0.1, 0.99
 _AGE_MIXES = (0.8, 0.015), (0.16, 0.3), (0.04, 0.8)
 _TERRAINS = (0.94, 0.97, 0, 0.03), (0.06, 0.5, 0, 0.5), (1.0, 0.5, 0.46, 0.04)
 USUAL_CHILD_SHARE = sum(weight * children for weight, children in _AGE_MIXES)
-_SCENES = list(product(_AGE_MIXES, _TERRAINS))
+# Half of the crowds of children are of one age, as a school class is.
+_OF_ONE_AGE = [np.where(IS_CHILD, 0.1 + 0.9 * (band == _BAND) / _AGE_SHARE, 1) for band in _BAND[IS_CHILD]]
+_AGE_KINDS = [(weight, np.where(IS_CHILD, children, 1 - children)) for weight, children in _AGE_MIXES]
+_WEIGHT, _SHARES = _AGE_KINDS.pop()
+_AGE_KINDS += [(_WEIGHT / 2, _SHARES), *((_WEIGHT / 2 / len(_OF_ONE_AGE), _SHARES * each) for each in _OF_ONE_AGE)]
+_SCENES = list(product(_AGE_KINDS, _TERRAINS))
 _SCENE_LOG_PRIOR = np.log([ages[0] * terrain[0] for ages, terrain in _SCENES])
 _SCENE_IS_TERRACED = np.array([terrain[2] > 0 for _, terrain in _SCENES])
 # Takes each kind of scene to the one with its terrain and the commonest mix of ages.
 _TO_USUAL_AGE_MIX = np.eye(len(_SCENES))[np.arange(len(_SCENES)) % len(_TERRAINS)]
 _SCENE_SHARES = np.array(
-    [
-        np.outer(np.array([*terrain[1:], 1])[KIND.astype(int)], np.where(IS_CHILD, children, 1 - children)).ravel()
-        for (_, children), terrain in _SCENES
-    ]
+    [np.outer(np.array([*terrain[1:], 1])[KIND.astype(int)], ages).ravel() for (_, ages), terrain in _SCENES]
 )
 # A rider's feet are on the lowest of the raised levels, or sometimes on the ground, in any kind of scene.
 _ON_MOUNT = np.where(KIND == GROUND, 0.15, 0.0)

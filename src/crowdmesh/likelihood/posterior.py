@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdmesh.arrays import Bools, Floats, Ints, dot
+from crowdmesh.arrays import Bools, Floats, Ints, dot, unit
 from crowdmesh.likelihood.mixture import AIRBORNE, GROUND, IS_CHILD, KIND, USUAL_CHILD_SHARE, States
 from crowdmesh.likelihood.people import People
 from crowdmesh.scene.calibration import LOG_CAMERA_HEIGHT, LOG_FOCAL, LOG_STATURE, PITCH, ROLL, Modes
@@ -13,7 +13,7 @@ from crowdmesh.scene.records import Rows
 
 ON_GROUND, ON_RAISED, IN_AIR, UNSEEN = (SUPPORTS.index(name) for name in ("ground", "raised", "airborne", "unseen"))
 # An estimator makes everyone in a photo a little too large or too small, and no number of people shows it.
-_COMMON_SIZE_STD = 0.02
+COMMON_SIZE_STD = 0.02
 _PROBED = [PITCH, ROLL, LOG_FOCAL, LOG_CAMERA_HEIGHT, LOG_STATURE]
 # Past this, rival modes are dropped, and probes go in several batches to bound memory.
 _MANY_PEOPLE = 300
@@ -61,12 +61,24 @@ def sizes_on_ground(people: People, modes: Modes) -> Sizes:
 def uncertainty_on_ground(people: People, modes: Modes, sizes: Sizes) -> Uncertainty:
     """Over every age and stance, the covariance of the shared unknowns, and the rival modes."""
     probes, owner, weight = _sigma_points(modes[:1] if len(people) > _MANY_PEOPLE else modes)
-    range_variance, height_variance = np.full(len(people), _COMMON_SIZE_STD**2), np.zeros(len(people))
+    range_variance, height_variance = np.full(len(people), COMMON_SIZE_STD**2), np.zeros(len(people))
     for batch in np.array_split(np.arange(len(probes)), min(len(probes), 1 + len(people) // _MANY_PEOPLE)):
         states, log_range, log_height = _moments(people, probes[batch], modes.terraced[owner[batch]])
         range_variance += weight[batch] @ _squared_error(log_range, np.log(sizes.sole_range), states)
         height_variance += weight[batch] @ _squared_error(log_height, np.log(sizes.height), states)
     return Uncertainty(np.sqrt(range_variance), np.sqrt(height_variance))
+
+
+def sole_errors(people: People, modes: Modes) -> Floats:
+    """(P, N, 3): a square root of the covariance that the shared unknowns give the soles, over each one's range."""
+    probes, owner, weight = _sigma_points(modes[:1] if len(people) > _MANY_PEOPLE else modes)
+    soles = unit(people.adjusted(probes).sole)
+    for batch in np.array_split(np.arange(len(probes)), min(len(probes), 1 + len(people) // _MANY_PEOPLE)):
+        states, log_range, _ = _moments(people, probes[batch], modes.terraced[owner[batch]])
+        soles[batch] *= np.exp(_mean(log_range[0], states.probability))[..., None]
+    mean = np.tensordot(weight, soles, 1)
+    errors: Floats = np.sqrt(weight)[:, None, None] * (soles - mean) / np.linalg.norm(mean, axis=1, keepdims=True)
+    return errors
 
 
 def _mean(values: Floats, probability: Floats) -> Floats:
@@ -120,5 +132,5 @@ def sizes_from_priors(people: People, modes: Modes) -> tuple[Sizes, Uncertainty]
     own_variance = height_variance + dot(share, priors.size_variance)
     sole_range = np.exp(log_height) * np.linalg.norm(people.adjusted(modes.unknowns[0]).sole, axis=1)
     sizes = Sizes(sole_range, np.exp(log_height), np.sqrt(own_variance), np.full(len(people), UNSEEN), priors.measured)
-    range_variance = own_variance + _COMMON_SIZE_STD**2 + modes.std(LOG_FOCAL) ** 2
+    range_variance = own_variance + COMMON_SIZE_STD**2 + modes.std(LOG_FOCAL) ** 2
     return sizes, Uncertainty(np.sqrt(range_variance), np.sqrt(height_variance))

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from crowdmesh.arrays import Floats
 from crowdmesh.errors import InputError
 from crowdmesh.geometry.boxes import left_to_right
 from crowdmesh.perception.detect import find_people, load_detector
 from crowdmesh.perception.person.network import load_person_network
-from crowdmesh.perception.person.observing import observations_of
+from crowdmesh.perception.person.observing import observations_of, read_boxes
 from crowdmesh.perception.verification import verify
 from crowdmesh.perception.vitpose import load_vitpose
 from crowdmesh.photo import Photo
@@ -19,10 +20,13 @@ from crowdmesh.scene.records import Observations
 Name = str | os.PathLike[str] | None
 
 
-def perceive(photo: Photo, detector: Name = None, pose: Name = None, device: str = "auto") -> Observations:
+def perceive(
+    photo: Photo, detector: Name = None, pose: Name = None, device: str = "auto", boxes: Floats | None = None
+) -> Observations:
     """Everyone in the photo, from left to right.
 
     `pose` is a file of weights for the person network, or a ViTPose model, whose keypoints then replace the network's.
+    Given `boxes` (N, 4) replace the detector's, and each is taken for a person.
     """
     suffix = Path(pose).suffix.lower() if pose else ""
     if suffix == ".tflite":
@@ -31,11 +35,15 @@ def perceive(photo: Photo, detector: Name = None, pose: Name = None, device: str
     vitpose = load_vitpose(os.fspath(pose), device) if pose and not own_weights else None
     # PyTorch may have a device that ONNX Runtime lacks.
     network = load_person_network(own_weights, "auto" if detector else device)
-    detect = load_detector(os.fspath(detector) if detector else None, device)
 
-    boxes, scores = find_people(photo, detect, uncertain=True)
-    rows, readings = verify(network, photo, boxes, scores, detect.thresholds.likely)
-    seen = observations_of(readings, boxes[rows], scores[rows], (photo.width, photo.height))
+    if boxes is None:
+        detect = load_detector(os.fspath(detector) if detector else None, device)
+        boxes, scores = find_people(photo, detect, uncertain=True)
+        rows, readings = verify(network, photo, boxes, scores, detect.thresholds.likely)
+        boxes, scores = boxes[rows], scores[rows]
+    else:
+        readings, scores = read_boxes(network, photo, boxes), np.ones(len(boxes))
+    seen = observations_of(readings, boxes, scores, (photo.width, photo.height))
     if vitpose:
         found = vitpose.read(photo, seen.boxes)
         in_frame = ((found[..., :2] >= 0) & (found[..., :2] <= (photo.width, photo.height))).all(axis=-1)

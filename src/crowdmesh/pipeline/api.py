@@ -1,12 +1,14 @@
-"""`reconstruct` and `load`."""
+"""`reconstruct`, `load` and `table`."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from crowdmesh.errors import InputError
+from crowdmesh.export.table import people_table
 from crowdmesh.photo import PhotoSource, open_photo
-from crowdmesh.pipeline.inputs import keypoint_record
+from crowdmesh.pipeline.inputs import given_people
 from crowdmesh.pipeline.result import Scene
 from crowdmesh.pipeline.settings import Location, Settings, documented_with
 from crowdmesh.pipeline.stages import solve_scene
@@ -29,10 +31,14 @@ def reconstruct(photo: PhotoSource | None = None, **options: Any) -> Scene:
         raise InputError("photo", "give a photo, keypoints, or both")
     opened = None if photo is None else open_photo(photo)
     path = Path(photo) if isinstance(photo, str | os.PathLike) else None
-    record = None if settings.keypoints is None else keypoint_record(settings.keypoints, path)
-    return solve_scene(opened, record, settings)
+    return solve_scene(opened, given_people(settings, path), settings)
 
 
 def load(path: Location) -> Scene:
     """The scene in a `scene.json`, or in the folder that holds one. It rebuilds the same meshes, but has no photo."""
     return Scene(**vars(read_scene(Path(path))))
+
+
+def table(scenes: Iterable[Scene]) -> dict[str, list[Any]]:
+    """The columns of `people.csv`, with a row for each person of each scene. `pandas.DataFrame` takes it."""
+    return people_table(scenes)

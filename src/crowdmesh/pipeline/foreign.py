@@ -1,6 +1,6 @@
 """What the stages need to know of another estimator's bodies, and those bodies do not say."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,12 +15,14 @@ from crowdmesh.pipeline.settings import PlaceSettings
 from crowdmesh.placement import paper
 from crowdmesh.scene.foreign import ForeignBodies
 
+_IN_PIXELS = "focal", "fov", "control_points", "known_distance"
+
 
 def cameras_of(bodies: ForeignBodies, photo: Photo | None, settings: PlaceSettings) -> tuple[Camera, Camera]:
     """The photo's camera, and the one through which the bodies lie on their pixels."""
     size, fitted_focal, method = settings.size, settings.fitted_focal, settings.method
     if photo is None and size is None and settings.camera is None:
-        if bodies.keypoints is not None or settings.given("focal", "fov") or settings.uses_depth:
+        if bodies.keypoints is not None or settings.given(*_IN_PIXELS) or settings.uses_depth:
             raise InputError("size", "pixels have no meaning without it: give the photo, its size or a camera")
         # Only the lines of sight are known. Any frame that holds them all will do.
         half = np.abs(perspective(bodies.joints)).max(axis=(0, 1), initial=0.1).clip(None, 3) * 1.1
@@ -38,7 +40,7 @@ def cameras_of(bodies: ForeignBodies, photo: Photo | None, settings: PlaceSettin
         return camera, camera
     if method != "ours" and fitted_focal != camera.fx:
         raise InputError("fitted focal", "the paper's methods use one lens; give only the focal length")
-    return camera, replace(camera, fx=fitted_focal, fy=fitted_focal * camera.fy / camera.fx)
+    return camera, camera.with_focal(fitted_focal)
 
 
 def boxes_of(bodies: ForeignBodies, camera: Camera) -> Floats:

@@ -4,10 +4,8 @@ import os
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from crowdmesh.arrays import Bools, Pixels
 from crowdmesh.body.model import BodyModel
@@ -26,8 +24,10 @@ from crowdmesh.perception.depth import (
 )
 from crowdmesh.photo import Photo
 from crowdmesh.pipeline.settings import Location, SceneSettings, Settings
-from crowdmesh.readers.cameras import as_camera
+from crowdmesh.readers.boxes import read_boxes, record_from_boxes
+from crowdmesh.readers.cameras import as_camera, camera_pose
 from crowdmesh.readers.keypoints import ImageRecord, RecordIndex, read_keypoints, record_from_array
+from crowdmesh.readers.measurements import as_control_points, as_distances
 from crowdmesh.readers.smpl import read_smpl
 from crowdmesh.relation.architecture import Network, load_network, shipped_network
 from crowdmesh.scene.calibration import Calibration
@@ -99,28 +99,41 @@ def _pixels(photo: Photo | None) -> Pixels:
 
 
 def constraints(settings: SceneSettings) -> Constraints:
-    return Constraints(dict(settings.heights or {}), settings.camera_height, settings.pitch)
+    return Constraints(
+        dict(settings.heights or {}),
+        settings.camera_height,
+        settings.pitch,
+        () if settings.known_distance is None else as_distances(settings.known_distance),
+        None if settings.control_points is None else as_control_points(settings.control_points),
+        camera_pose(settings.camera),
+    )
 
 
-def keypoint_record(keypoints: NDArray[Any] | Location, photo: Path | None) -> ImageRecord:
+def given_people(settings: Settings, photo: Path | None) -> ImageRecord | None:
+    """The keypoints or the boxes of a single photo."""
+    keypoints, boxes = settings.keypoints, settings.boxes
+    if isinstance(boxes, str | os.PathLike):
+        return record_for(photo, read_boxes(Path(boxes)), Path(boxes), "boxes")
+    if boxes is not None:
+        return record_from_boxes(boxes)
     if isinstance(keypoints, str | os.PathLike):
         return record_for(photo, read_keypoints(Path(keypoints)), Path(keypoints))
-    return record_from_array(keypoints)
+    return None if keypoints is None else record_from_array(keypoints)
 
 
-def record_for(photo: Path | None, records: Sequence[ImageRecord], keypoints: Path) -> ImageRecord:
+def record_for(photo: Path | None, records: Sequence[ImageRecord], file: Path, what: str = "keypoints") -> ImageRecord:
     """The record of a single photo. A file's only record will do, unless it names another photo."""
     if photo and (record := RecordIndex(records).find(photo)):
         return record
     if len(records) == 1 and not (photo and records[0].name):
         return records[0]
     if photo:
-        raise missing_record(photo, keypoints)
-    raise InputError(keypoints, f"lists {len(records)} images; give the photo's path to choose one")
+        raise missing_record(photo, file, what)
+    raise InputError(file, f"lists {len(records)} images; give the photo's path to choose one")
 
 
-def missing_record(photo: Path, keypoints: Path) -> InputError:
-    return InputError(photo, f"{keypoints} has no keypoints for it")
+def missing_record(photo: Path, file: Path, what: str) -> InputError:
+    return InputError(photo, f"{file} has no {what} for it")
 
 
 def network_in(weights: Location | None) -> Network:

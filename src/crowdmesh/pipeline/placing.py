@@ -12,7 +12,8 @@ from crowdmesh.calibration.depth import depth_cue
 from crowdmesh.errors import CrowdmeshError, InputError
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.geometry.planes import Ground
-from crowdmesh.perception import keypoints
+from crowdmesh.perception.person.network import load_person_network
+from crowdmesh.perception.person.observing import instance_mask, read_boxes
 from crowdmesh.photo import Photo, PhotoSource, open_photo
 from crowdmesh.pipeline import inputs
 from crowdmesh.pipeline.foreign import ForeignSkeletons, boxes_of, cameras_of
@@ -21,6 +22,7 @@ from crowdmesh.pipeline.stages import depth_cues, line_cues
 from crowdmesh.placement import paper, place_joints
 from crowdmesh.readers.bodies import bodies_from_fields, read_bodies, write_bodies
 from crowdmesh.readers.observations import keypoint_boxes, require_in_photo
+from crowdmesh.scene.calibration import Calibration
 from crowdmesh.scene.foreign import ForeignBodies
 from crowdmesh.scene.reconstruction import SUPPORTS, Places
 
@@ -36,6 +38,8 @@ class Placement:
     ground: Ground | None
     places: Places | None = None
     """Positions, supports and error bars. The paper's methods give none."""
+    calibration: Calibration | None = None
+    """With the world frame and the control points' residuals. The paper's methods give none."""
 
     @property
     def heights(self) -> Floats:
@@ -49,6 +53,8 @@ class Placement:
         if self.ground:
             extra |= {"ground_normal": self.ground.normal, "ground_offset": self.ground.offset}
             extra |= {"world_from_camera": self.ground.world_from_camera.as_matrix()}
+        if self.calibration and self.calibration.world_from_camera is not None:
+            extra |= {"world_from_camera": self.calibration.world_from_camera.as_matrix()}
         if self.places is not None:
             extra |= vars(self.places) | {"support": np.array(SUPPORTS)[self.places.support]}
         try:
@@ -95,7 +101,7 @@ def _by_our_solver(
     placed = place_joints(
         bodies, camera, use_ground=use_ground, scene_cues=cues, known=inputs.constraints(settings), fitted_camera=fitted
     )
-    return Placement(placed.bodies, placed.camera, placed.ground, placed.places)
+    return Placement(placed.bodies, placed.camera, placed.ground, placed.places, placed.calibration)
 
 
 def _by_the_paper(bodies: ForeignBodies, photo: Photo | None, camera: Camera, settings: PlaceSettings) -> Placement:
@@ -109,7 +115,8 @@ def _by_the_paper(bodies: ForeignBodies, photo: Photo | None, camera: Camera, se
         if not depth.known_scale:
             raise InputError(method, "needs a depth map or model in metres")
         height, width = depth.inverse.shape
-        instances = keypoints.instance_mask(photo, boxes_of(bodies, camera), (width, height))
+        readings = read_boxes(load_person_network(), photo, boxes_of(bodies, camera))
+        instances = instance_mask(readings, photo, (width, height))
         metres = 1 / np.where(depth.inverse > 0, depth.inverse, np.nan)
         return Placement(paper.place_at_mask_depth(bodies, camera, metres, instances), camera, None)
     if method == "paper-reprojection":

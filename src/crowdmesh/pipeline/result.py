@@ -1,14 +1,18 @@
 """A reconstruction together with its photo."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, Self
 
-from crowdmesh.arrays import Floats, Ints, Pixels
+import numpy as np
+
+from crowdmesh.arrays import Bools, Floats, Ints, Pixels
 from crowdmesh.errors import InputError
 from crowdmesh.export.outputs import encode_output, write_files
 from crowdmesh.export.pictures import encode_png
 from crowdmesh.export.smpl import encode_smpl
+from crowdmesh.export.table import people_table
 from crowdmesh.pipeline.outputs import FILES, choose_outputs
 from crowdmesh.pipeline.settings import Location
 from crowdmesh.render.groups import draw_groups
@@ -25,6 +29,11 @@ class Relations:
     hyperedges: Sequence[tuple[Ints, Floats]]
     """For each scale: the members (N, K) of the group that each person seeds, and its collectiveness (N,)."""
 
+    def among(self, rows: Bools) -> "Relations":
+        """Members who are left out become −1."""
+        new_row = np.append(np.where(rows, np.cumsum(rows) - 1, -1), -1)
+        return Relations(self.nodes[rows], [(new_row[members[rows]], own[rows]) for members, own in self.hyperedges])
+
 
 @dataclass(frozen=True, repr=False)
 class Scene(Reconstruction):
@@ -38,6 +47,15 @@ class Scene(Reconstruction):
     """None after `load`."""
     image_id: int | str | None = None
     """The photo's id in a COCO keypoint file."""
+
+    def table(self) -> dict[str, list[Any]]:
+        """The columns of `people.csv`, by name. `pandas.DataFrame` takes it."""
+        return people_table([self])
+
+    def _with_rows(self, rows: Bools) -> Self:
+        observations = None if self.observations is None else self.observations[rows]
+        relations = self.relations and self.relations.among(rows)
+        return replace(super()._with_rows(rows), observations=observations, relations=relations)
 
     def save(
         self, folder: Location, outputs: str | Iterable[str] | None = None, body: Location | None = None
@@ -67,12 +85,13 @@ class Scene(Reconstruction):
     def summary(self) -> str:
         """One line: how many people, how far away, and where the lens came from."""
         count = len(self.bodies)
+        residuals = f"; {self.calibration.residuals}" if self.calibration and self.calibration.residuals else ""
         if not count:
-            return "nobody found"
+            return f"nobody found{residuals}"
         distances = sorted((self.places.position**2).sum(axis=1) ** 0.5)
         span = " to ".join(dict.fromkeys(f"{distance:.1f}" for distance in (distances[0], distances[-1])))
         lens = f"focal length {self.camera.fx:.0f} px ({self.camera.source})"
-        return f"{count} {'person' if count == 1 else 'people'}, {span} m away, {lens}"
+        return f"{count} {'person' if count == 1 else 'people'}, {span} m away, {lens}{residuals}"
 
     def _repr_jpeg_(self) -> bytes:
         """What Jupyter shows."""

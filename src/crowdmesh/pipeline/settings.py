@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, get_args
 from crowdmesh.errors import InputError
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
+    from numpy.typing import ArrayLike, NDArray
 
     from crowdmesh.readers.cameras import CameraLike
     from crowdmesh.scene.calibration import Calibration
@@ -28,10 +28,12 @@ Method = Literal["ours", "paper", "paper-reprojection", "paper-plane", "paper-ma
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 LENS, KNOWN, GROUND, MODELS = "Lens (by default from EXIF, or else estimated)", "What you know", "Ground", "Models"
+WHO = "Who is in the scene"
 
 _RIVALS = [("camera", "focal", "fov"), ("depth", "depth_model"), ("ground_mask", "ground_model")]
 _DEPTH_SETTINGS = ("depth", "depth_kind", "depth_model", "ground_mask", "ground_model")
-_CALIBRATING = ("camera", "focal", "fov", "camera_height", "pitch", "ground", *_DEPTH_SETTINGS)
+_MEASURED = ("control_points", "known_distance")
+_CALIBRATING = ("camera", "focal", "fov", "camera_height", "pitch", "ground", *_MEASURED, *_DEPTH_SETTINGS)
 _FOV_DEGREES = 0.1, 150
 
 
@@ -68,6 +70,20 @@ class SceneSettings:
     )
     camera_height: float | None = _option(KNOWN, float, "METRES", "The camera's height above the ground, in metres.")
     pitch: float | None = _option(KNOWN, float, "DEGREES", "How many degrees the camera looks down.")
+    control_points: ArrayLike | Location | None = _option(
+        KNOWN,
+        Path,
+        "FILE",
+        "CSV with u,v,x,y[,z]: four or more pixels, and their metres in your own frame, which the outputs then use.",
+        "Or such rows.",
+    )
+    known_distance: Sequence[Any] | None = _option(
+        KNOWN,
+        list[str],
+        "U1,V1,U2,V2=METRES",
+        "The distance between two pixels of the ground. There may be several.",
+        "Five numbers, or a list of such.",
+    )
     ground: GroundSource | None = _option(
         GROUND, GroundSource, "SOURCE", "people (the default), depth (a depth map too; the next five imply it) or none."
     )
@@ -88,12 +104,13 @@ class SceneSettings:
 
     def __post_init__(self) -> None:
         self._refuse_rivals(*_RIVALS)
+        self._refuse_rivals(*(("control_points", name) for name in ("camera_height", "pitch", "known_distance")))
         if self.ground not in (None, *get_args(GroundSource)):
             raise InputError("ground", f"{self.ground!r} is not one of {', '.join(get_args(GroundSource))}")
         if self.ground in ("people", "none") and (given := self.given(*_DEPTH_SETTINGS)):
             raise InputError(given[0], f"only used when the ground is 'depth', not {self.ground!r}")
-        if self.ground == "none" and self.camera_height is not None:
-            raise InputError("camera height", "has no meaning when the ground is 'none'")
+        if self.ground == "none" and (given := self.given("camera_height", *_MEASURED)):
+            raise InputError(given[0], "has no meaning when the ground is 'none'")
         if self.fov is not None and not _FOV_DEGREES[0] <= self.fov <= _FOV_DEGREES[1]:
             raise InputError("fov", f"{self.fov:g} is not an angle from {_FOV_DEGREES[0]} to {_FOV_DEGREES[1]} degrees")
         if self.focal is not None and not 0 < self.focal < 1e9:
@@ -124,8 +141,29 @@ class Settings(SceneSettings):
         "A pose tool's keypoints, in place of the detector and the person network. Photos are then optional.",
         "Or an array (N, K, 2) of pixels or (N, K, 3) with confidences, such as COCO's 17 or OpenPose's 25.",
     )
+    boxes: ArrayLike | Location | None = _option(
+        WHO,
+        Path,
+        "FILE",
+        "The people's boxes, in place of the detector's: CSV with x0,y0,x1,y1, a JSON list of those, or COCO.",
+        "Or such rows.",
+    )
+    region: ArrayLike | Location | None = _option(
+        WHO,
+        str,
+        "FILE|X0,Y0,X1,Y1",
+        "Keep those whose feet are in this rectangle of pixels, or in a file's polygon.",
+        "Four numbers, or the corners (P, 2).",
+    )
+    drop: Sequence[int] | None = _option(
+        WHO, list[int], "N ...", "Leave out these people. The rest keep their numbers."
+    )
     calibration: Calibration | Location | None = _option(
-        KNOWN, Path, "RESULT", "Reuse the lens and the ground of this camera's earlier result.", "Or its `calibration`."
+        KNOWN,
+        Path,
+        "RESULT",
+        "Reuse the lens, the ground and the world frame of this camera's earlier result.",
+        "Or its `calibration`.",
     )
     weights: Location | None = _option(MODELS, Path, "FILE", "A network from `crowdmesh train`.")
     detector: Location | None = _option(MODELS, str, "NAME", "A detector's hub name or folder (torch extra).")
@@ -138,8 +176,14 @@ class Settings(SceneSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._refuse_rivals(("keypoints", "detector"), ("keypoints", "pose"))
+        self._refuse_rivals(("keypoints", "boxes", "detector"), ("keypoints", "pose"))
         self._refuse_rivals(*(("calibration", name) for name in _CALIBRATING))
+
+    def require_one_photo(self, count: int) -> None:
+        """Refuse, for several photos, what can only be true of one."""
+        given = ["height"] * bool(self.heights) + self.given("depth", "drop")
+        if count > 1 and given:
+            raise InputError(given[0], f"is for one photo, but there are {count}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -174,7 +218,7 @@ class PlaceSettings(SceneSettings):
             raise InputError("size", "must be a width and a height in pixels")
         if self.fitted_focal is not None and not 0 < self.fitted_focal < 1e9:
             raise InputError("fitted focal", f"{self.fitted_focal:g} is not a focal length in pixels")
-        ours_alone = self.given("camera_height", "pitch") + ["heights"] * bool(self.heights)
+        ours_alone = self.given("camera_height", "pitch", *_MEASURED) + ["heights"] * bool(self.heights)
         if self.method != "ours" and (unused := ours_alone + ["ground"] * (self.ground == "none")):
             raise InputError(unused[0], f"not used by the method {self.method}")
 

@@ -3,6 +3,7 @@
 import logging
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from crowdmesh.perception.stored_resnet import resnet_features
 from crowdmesh.photo import Photo
 from crowdmesh.pipeline import inputs
 from crowdmesh.pipeline.result import Relations, Scene
+from crowdmesh.pipeline.selection import for_kept, kept_people
 from crowdmesh.pipeline.settings import Settings
 from crowdmesh.placement import place_mannequins
 from crowdmesh.readers.keypoints import ImageRecord
@@ -34,7 +36,7 @@ _KEPT_SIDE_PX, _KEPT_PERSON_PX = (2048, 4096), 100
 
 
 def solve_scene(photo: Photo | None, record: ImageRecord | None, settings: Settings) -> Scene:
-    """The scene in a photo, in a record of keypoints, or in both."""
+    """The scene in a photo, in a record of keypoints, or in both. With `settings.boxes`, the record holds those."""
     calibration = inputs.given_calibration(settings)
     camera = inputs.choose_camera(settings, photo, record.size if record else None, calibration)
     constraints, network = inputs.constraints(settings), inputs.network_in(settings.weights)
@@ -42,17 +44,13 @@ def solve_scene(photo: Photo | None, record: ImageRecord | None, settings: Setti
     if settings.uses_depth:
         depth, mask = inputs.depth_map(settings, photo, camera), inputs.ground_mask(settings, photo, camera)
 
-    if record:
-        record = record.for_photo((camera.width, camera.height))
-        order = left_to_right(record.observations.boxes)
-        observations = replace(record.observations[order], ids=np.arange(len(order)))
-    else:
-        assert photo
-        observations = perceive(photo, settings.detector, settings.pose, settings.device)
-    boxes, observations = observations.boxes, _with_stored_resnet(observations, network, photo)
+    everyone, ids = _everyone(photo, record and record.for_photo((camera.width, camera.height)), settings)
+    kept = kept_people(everyone, camera, settings)
+    observations, constraints = _with_stored_resnet(everyone[kept], network, photo), for_kept(constraints, kept)
+    boxes = observations.boxes
 
     with ThreadPoolExecutor(1) as aside:
-        lines = aside.submit(line_cues, None if calibration else photo, camera, boxes)
+        lines = aside.submit(line_cues, None if calibration else photo, camera, everyone.boxes)
         pixels = aside.submit(_kept_pixels, photo, boxes)
         recovery = recover_bodies(observations, camera, network, model)
         scene_cues = lines.result()
@@ -81,13 +79,34 @@ def solve_scene(photo: Photo | None, record: ImageRecord | None, settings: Setti
         has_keypoints=np.any(observations.confidence > 0, axis=1),
         image=photo.name if photo else portable(record.name or "").name if record else "",
         calibration=calibration,
+        numbers=observations.ids,
+        ids=tuple(compress(ids, kept)),
         observations=observations,
         pixels=pixels.result(),
         relations=Relations(
             recovery.nodes, [(edges.members, edges.collectiveness) for edges in recovery.hyperedges.values()]
         ),
-        image_id=(int(record.image_id) if record.image_id.isdecimal() else record.image_id) if record else None,
+        image_id=_image_id(record) if record and (settings.boxes is None or record.size) else None,
     )
+
+
+def _everyone(
+    photo: Photo | None, record: ImageRecord | None, settings: Settings
+) -> tuple[Observations, list[int | str]]:
+    """Numbered from left to right, and the ids that the record has for them."""
+    if record is None:
+        assert photo
+        return perceive(photo, settings.detector, settings.pose, settings.device), []
+    order = left_to_right(record.observations.boxes)
+    seen = replace(record.observations[order], ids=np.arange(len(order)))
+    if settings.boxes is not None:
+        assert photo
+        seen = perceive(photo, None, settings.pose, settings.device, seen.boxes)
+    return seen, [record.ids[row] for row in order] if record.ids else []
+
+
+def _image_id(record: ImageRecord) -> int | str:
+    return int(record.image_id) if record.image_id.isdecimal() else record.image_id
 
 
 def _with_stored_resnet(observations: Observations, network: Network, photo: Photo | None) -> Observations:

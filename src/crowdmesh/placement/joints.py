@@ -6,6 +6,7 @@ import numpy as np
 
 from crowdmesh.likelihood import People
 from crowdmesh.likelihood.joints import on_rays, unit_bodies_from_joints
+from crowdmesh.placement.covariance import with_covariance
 from crowdmesh.placement.fitting import Placed, estimate_sizes, fit_to_pixels
 from crowdmesh.scene.calibration import Calibration
 from crowdmesh.scene.foreign import ForeignBodies
@@ -24,4 +25,5 @@ def place_foreign(bodies: ForeignBodies, people: People, calibration: Calibratio
         bodies = on_rays(bodies, people.rays(camera.fx), unit_bodies.weights)
         unit_bodies = unit_bodies_from_joints(bodies, camera)
     height, pelvis, places = fit_to_pixels(unit_bodies, *estimate_sizes(people, calibration), calibration)
+    places = with_covariance(places, people, calibration)
     return Placed(calibration, bodies.moved(height / bodies.height, pelvis), places)

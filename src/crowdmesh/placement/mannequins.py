@@ -10,6 +10,7 @@ from crowdmesh.geometry.rotations import rotate, rotation_matrix, rotation_vecto
 from crowdmesh.likelihood import People
 from crowdmesh.likelihood.mannequins import TRUNK
 from crowdmesh.likelihood.unit_bodies import UnitBodies, fit_translation, lowest_point
+from crowdmesh.placement.covariance import with_covariance
 from crowdmesh.placement.fitting import Placed, estimate_sizes, fit_to_pixels
 from crowdmesh.scene.calibration import PITCH, Calibration
 from crowdmesh.scene.records import Bodies
@@ -23,6 +24,7 @@ def place_mannequins(bodies: Bodies, people: People, calibration: Calibration) -
     sizes, uncertainty = estimate_sizes(people, calibration)
     bodies, unit_bodies = _adapted(bodies, people, sizes.height, calibration)
     height, pelvis, places = fit_to_pixels(unit_bodies, sizes, uncertainty, calibration)
+    places = with_covariance(places, people, calibration)
     return Placed(calibration, replace(bodies, height=height, pelvis=pelvis), places)
 
 

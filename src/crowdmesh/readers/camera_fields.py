@@ -5,6 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+from scipy.spatial.transform import RigidTransform, Rotation
+
 from crowdmesh.errors import InputError
 from crowdmesh.geometry.camera import FISHEYE_TERMS, PINHOLE_TERMS, Camera
 from crowdmesh.limits import LEAST_FOCAL_PER_SIDE, MAX_PIXELS
@@ -31,6 +34,7 @@ _OTHER_MODEL = re.compile(
     r"^(omni|ds|e?ucm|mei|fov)$|omnidir|doublesphere|equirect|spherical|scaramuzza|thinprism|"
     r"equisolid|stereographic|division"
 )
+_MOST_SKEW = 0.02
 _MOST_OFF_CENTRE = 0.1  # Of the photo's side; a calibration at 3/4 of the size is 0.125 off.
 
 
@@ -62,6 +66,24 @@ def camera_from_fields(fields: object, source: object, size: Size | None = None)
     camera = checked_camera([*_size(known, cx, cy, size, source), fx, fy, cx, cy], dist, bool(fisheye), source)
     # OpenCV puts (0, 0) at the centre of the first pixel; we put it at the corner.
     return replace(camera, cx=cx + 0.5, cy=cy + 0.5) if is_opencv else camera
+
+
+def pose_from_fields(fields: object, source: object) -> RigidTransform | None:
+    """`world_from_camera`, if the fields have both halves of OpenCV's x_camera = R x_world + t."""
+    known = (
+        {plain(key): value for key, value in fields.items() if value is not None} if isinstance(fields, Mapping) else {}
+    )
+    turn_key, shift_key = (next(filter(known.__contains__, names), None) for names in (("r", "rvec"), ("t", "tvec")))
+    if not (turn_key and shift_key):
+        return pose_from_fields(known["camera"], f"{source}, camera") if "camera" in known else None
+    turn, shift = np.array(_entries(known, turn_key, source)), _entries(known, shift_key, source, 3)
+    if turn.size not in (3, 9):
+        raise InputError(source, f"R has {turn.size} numbers, not a matrix's 9 or a rotation vector's 3")
+    matrix = turn.reshape(3, 3) if turn.size == 9 else Rotation.from_rotvec(turn).as_matrix()
+    if np.abs(matrix @ matrix.T - np.eye(3)).max() > _MOST_SKEW or np.linalg.det(matrix) < 0:
+        raise InputError(source, "R is not a rotation: it is mistyped, scaled or mirrored")
+    # With a survey's t, making a rounded R orthogonal first would move the camera by metres.
+    return RigidTransform.from_components(-np.linalg.solve(matrix, shift), Rotation.from_matrix(matrix.T))
 
 
 def checked_camera(values: Sequence[float], dist: Sequence[float], fisheye: bool, source: object) -> Camera:

@@ -9,11 +9,12 @@ from xml.etree import ElementTree
 
 import pyjson5
 import yaml
+from scipy.spatial.transform import RigidTransform
 
 from crowdmesh.arrays import Floats
 from crowdmesh.errors import InputError
 from crowdmesh.geometry.camera import Camera
-from crowdmesh.readers.camera_fields import Size, camera_from_fields, checked_camera
+from crowdmesh.readers.camera_fields import Size, camera_from_fields, checked_camera, pose_from_fields
 from crowdmesh.readers.documents import numbers, read_text, reading
 
 CameraLike: TypeAlias = Camera | str | os.PathLike[str] | Mapping[str, Any] | Floats | Sequence[Sequence[float]]
@@ -46,6 +47,13 @@ def as_camera(given: CameraLike, size: Size | None = None) -> Camera:
     if size:
         check_camera(camera, size, "camera")
     return camera
+
+
+def camera_pose(given: CameraLike | None) -> RigidTransform | None:
+    """`world_from_camera`, if it is a file or a mapping with `R` and `t`."""
+    if isinstance(given, str | os.PathLike):
+        return None if Path(given).suffix.lower() == ".txt" else pose_from_fields(_read_fields(Path(given)), given)
+    return pose_from_fields(given, "camera")
 
 
 def read_camera(path: str | Path, size: Size | None = None) -> Camera:

@@ -12,7 +12,7 @@ from crowdmesh.errors import InputError
 from crowdmesh.formats import PHOTO_SUFFIXES
 from crowdmesh.limits import MAX_PIXELS
 from crowdmesh.readers.documents import require_people, typed
-from crowdmesh.readers.image_records import ImageRecord
+from crowdmesh.readers.image_records import ImageRecord, listed_ids
 from crowdmesh.readers.keypoint_layouts import COCO_LAYOUTS, WHOLEBODY_FEET, names_a_person
 from crowdmesh.readers.names import plain, portable
 from crowdmesh.readers.observations import Listed, Score, are_people, corner_boxes, keypoint_triples, observations_from
@@ -93,12 +93,13 @@ def _scores(people: list[_Annotation]) -> Floats:
     return scores / _ALPHAPOSE_FULL_SCORE if from_alphapose else scores
 
 
-def coco_records(document: object, path: Path) -> list[ImageRecord]:
+def coco_records(document: Any, path: Path) -> list[ImageRecord]:
     """A record for each image of an annotation file or a result list."""
     if isinstance(document, list):
         coco, list_name = _Coco(typed(document, list[_Annotation], path)), ""
     else:
         coco, list_name = typed(document, _Coco, path), "annotations"
+    entries = document[list_name] if list_name else document
     kinds, images = _person_categories(coco, path), _images(coco, path)
     wanted = {None, *(kind.id for kind in kinds)}
     indices = [i for i, entry in enumerate(coco.annotations) if entry.category_id in wanted and not entry.iscrowd]
@@ -138,7 +139,6 @@ def coco_records(document: object, path: Path) -> list[ImageRecord]:
     for key, image in images.items():
         rows = [row for row in rows_by_image[key] if kept[row]]
         outlines = tuple(people[row].segmentation or None for row in rows)
-        records.append(
-            ImageRecord(path, key, image.file_name, sizes[key], observations[np.array(rows, dtype=int)], outlines)
-        )
+        seen, ids = observations[np.array(rows, dtype=int)], listed_ids([entries[indices[row]] for row in rows])
+        records.append(ImageRecord(path, key, image.file_name, sizes[key], seen, outlines, ids=ids))
     return records

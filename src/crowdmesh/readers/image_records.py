@@ -1,5 +1,7 @@
 """What a keypoint file says of one image, whichever tool wrote it."""
 
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -10,6 +12,23 @@ from crowdmesh.errors import InputError
 from crowdmesh.readers.names import portable
 from crowdmesh.readers.observations import require_in_photo
 from crowdmesh.scene.records import Observations
+
+_ID_KEYS = ("track_id", "person_id", "idx", "id")
+"""What follows a person from frame to frame comes before what names one annotation."""
+
+
+def person_ids(values: Sequence[Any]) -> tuple[int | str, ...]:
+    """The values as ids, if they tell everyone apart. Tools that do not track write −1, or 0 for all."""
+    words = [str(value[0] if isinstance(value, list) and len(value) == 1 else value) for value in values]
+    ids = tuple(
+        int(word.removesuffix(".0")) if re.fullmatch(r"(0|[1-9][0-9]{0,17})(\.0)?", word) else word for word in words
+    )
+    return ids if len(set(ids)) == len(ids) and not {"None", "", "-1", "-1.0"} & set(ids) else ()
+
+
+def listed_ids(people: Sequence[Mapping[str, Any]]) -> tuple[int | str, ...]:
+    """The ids of one image's people, under the first key that has them."""
+    return next(filter(None, (person_ids([person.get(key) for person in people]) for key in _ID_KEYS)), ())
 
 
 @dataclass(frozen=True)
@@ -28,6 +47,8 @@ class ImageRecord:
     """Coordinates are fractions of the width and the height, until `for_photo` is told those."""
     file_reach: float = 0.0
     """The largest coordinate in the file's other images, which shows that small ones here are pixels too."""
+    ids: tuple[int | str, ...] = ()
+    """What the file calls each person, if it tells them apart."""
 
     @property
     def stem(self) -> str:

@@ -5,6 +5,7 @@ Each reader takes the file's `name`: its path from the folder that was given, wi
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -15,7 +16,7 @@ from crowdmesh.arrays import Floats
 from crowdmesh.errors import InputError
 from crowdmesh.formats import PHOTO_SUFFIXES
 from crowdmesh.readers.documents import numbers, read_text, require_people, shaped, typed
-from crowdmesh.readers.image_records import ImageRecord
+from crowdmesh.readers.image_records import ImageRecord, listed_ids
 from crowdmesh.readers.keypoint_layouts import COCO_LAYOUTS, OPENPOSE_LAYOUTS, names_a_person
 from crowdmesh.readers.observations import (
     LARGEST_FRACTION,
@@ -40,14 +41,14 @@ class _OpenPose(Struct):
     people: list[_OpenPosePerson]
 
 
-def openpose_record(document: object, path: Path, name: PurePosixPath) -> ImageRecord:
+def openpose_record(document: Any, path: Path, name: PurePosixPath) -> ImageRecord:
     people = typed(document, _OpenPose, path).people
     rows = [person.pose_keypoints_2d or person.pose_keypoints or [] for person in people]
     keypoints = Listed(rows, "people[{}].pose_keypoints_2d".format, path)
     if people and not any(rows):
         raise keypoints.error(0, "is missing")
     seen = observations_from(keypoint_triples(keypoints, OPENPOSE_LAYOUTS))
-    return _record(seen, path, str(name).removesuffix("_keypoints"))
+    return _record(seen, path, str(name).removesuffix("_keypoints"), document["people"])
 
 
 class _PifPafPerson(Struct):
@@ -113,9 +114,14 @@ def mmpose_records(document: Any, path: Path, name: PurePosixPath) -> list[Image
         name = name.parent / name.name.removeprefix("results_")
     if not (document and "instances" in document[0]):
         people = typed(document, list[_MMPosePerson], path)
-        return [_record(_mmpose_people(people, layouts, list_name, path), path, str(name))]
+        return [_record(_mmpose_people(people, layouts, list_name, path), path, str(name), document)]
     return [
-        _record(_mmpose_people(frame.instances, layouts, f"{list_name}[{index}].instances", path), path, frame.frame_id)
+        _record(
+            _mmpose_people(frame.instances, layouts, f"{list_name}[{index}].instances", path),
+            path,
+            frame.frame_id,
+            document[index]["instances"],
+        )
         for index, frame in enumerate(typed(document, list[_MMPoseFrame], path))
     ]
 
@@ -154,7 +160,7 @@ class _UltralyticsPerson(Struct):
     category: int = field(default=0, name="class")
 
 
-def ultralytics_record(document: object, path: Path, name: PurePosixPath) -> ImageRecord:
+def ultralytics_record(document: Any, path: Path, name: PurePosixPath) -> ImageRecord:
     """From `Results.to_json()`, in pixels or normalised."""
     people = typed(document, list[_UltralyticsPerson], path)
     rows = []
@@ -164,7 +170,7 @@ def ultralytics_record(document: object, path: Path, name: PurePosixPath) -> Ima
     corners = [[person.box.x1, person.box.y1, person.box.x2, person.box.y2] for person in people]
     boxes = Listed(corners, "[{}].box".format, path).table(4)
     scores, classes = np.array([(person.confidence, person.category) for person in people]).T
-    return _yolo_record(Listed(rows, "[{}].keypoints".format, path), boxes, scores, classes, path, name)
+    return _yolo_record(Listed(rows, "[{}].keypoints".format, path), boxes, scores, classes, path, name, document)
 
 
 def yolo_text_record(path: Path, name: PurePosixPath) -> ImageRecord:
@@ -174,6 +180,7 @@ def yolo_text_record(path: Path, name: PurePosixPath) -> ImageRecord:
     track may follow.
     """
     lines = {number: line.split() for number, line in enumerate(read_text(path).splitlines(), 1) if line.strip()}
+    tracks = []
     rows, table = [], np.ones((len(lines), _YOLO_BOX_COLUMNS + 1))
     for row, (number, words) in enumerate(lines.items()):
         values, count = numbers(words, f"line {number}", path), len(COCO_LAYOUTS[17])
@@ -184,13 +191,22 @@ def yolo_text_record(path: Path, name: PurePosixPath) -> ImageRecord:
         rows.append(np.column_stack([points.reshape(count, -1), np.ones(count)])[:, :3].ravel().tolist())
         # A track's number with no score before it is 1 or more, and so reads as a full score.
         table[row] = [*head, tail[0] if extra else 1]
+        tracks.append({"track_id": tail[-1] if extra == 2 else None})
     classes, centres, sizes, scores = table[:, 0], table[:, 1:3], table[:, 3:5], table[:, 5]
     keypoints = Listed(rows, lambda row: f"line {list(lines)[row]}", path)
-    return _yolo_record(keypoints, np.hstack([centres - sizes / 2, centres + sizes / 2]), scores, classes, path, name)
+    return _yolo_record(
+        keypoints, np.hstack([centres - sizes / 2, centres + sizes / 2]), scores, classes, path, name, tracks
+    )
 
 
 def _yolo_record(
-    keypoints: Listed, boxes: Floats, scores: Floats, classes: Floats, path: Path, name: PurePosixPath
+    keypoints: Listed,
+    boxes: Floats,
+    scores: Floats,
+    classes: Floats,
+    path: Path,
+    name: PurePosixPath,
+    entries: Sequence[Any],
 ) -> ImageRecord:
     if len(set(classes)) > 1:
         raise InputError(path, f"holds {len(set(classes))} classes; keep only that of people")
@@ -199,9 +215,11 @@ def _yolo_record(
     in_fractions = bool(boxes.max(initial=0) <= LARGEST_FRACTION)
     seen = observations_from(keypoint_triples(keypoints, COCO_LAYOUTS, in_fractions), boxes, scores)
     seen = replace(seen, outlined=np.ones(len(seen), bool))
-    return replace(_record(seen, path, str(name)), in_fractions=in_fractions)
+    return replace(_record(seen, path, str(name), entries), in_fractions=in_fractions)
 
 
-def _record(seen: Observations, path: Path, image_id: str | int) -> ImageRecord:
+def _record(seen: Observations, path: Path, image_id: str | int, entries: Sequence[Any] = ()) -> ImageRecord:
     require_people(len(seen), path)
-    return ImageRecord(path, str(image_id), None, None, seen[are_people(seen)])
+    kept = are_people(seen)
+    ids = listed_ids(list(compress(entries, kept)))
+    return ImageRecord(path, str(image_id), None, None, seen[kept], ids=ids)

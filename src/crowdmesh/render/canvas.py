@@ -8,7 +8,7 @@ from typing import Self, TypeAlias
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from crowdmesh.arrays import Floats, Pixels
+from crowdmesh.arrays import Floats, Ints, Pixels
 
 Colour: TypeAlias = Sequence[int] | Pixels
 Point: TypeAlias = Floats | Sequence[float]
@@ -88,7 +88,9 @@ def badge_size(number: int, size: int) -> tuple[int, int]:
     return round(size * (0.68 + 0.32 * len(str(number)))), size
 
 
-def place_badges(canvas: Canvas, size: int, choices: Floats, colours: Pixels, keep_clear: Floats) -> None:
+def place_badges(
+    canvas: Canvas, size: int, choices: Floats, colours: Pixels, keep_clear: Floats, numbers: Ints
+) -> None:
     """Number people in order, each at the first of their `choices` (N, K, 2) that is on the canvas and still free.
 
     No badge covers another, or any of the points `keep_clear` (M, 2).
@@ -96,13 +98,13 @@ def place_badges(canvas: Canvas, size: int, choices: Floats, colours: Pixels, ke
     bounds = canvas.size
     taken = np.zeros(bounds, bool)
     taken[tuple(keep_clear.clip(0, np.subtract(bounds, 1)).astype(int).T)] = True
-    for number, centres in enumerate(choices):
+    for number, colour, centres in zip(numbers.tolist(), colours, choices, strict=False):
         half = np.array(badge_size(number, size)) / 2 - 1
         for centre in centres:
             x0, y0, x1, y1 = np.concatenate([centre - half, centre + half]).astype(int)
             if min(x0, y0) >= 0 and x1 <= bounds[0] and y1 <= bounds[1] and not taken[x0:x1, y0:y1].any():
                 taken[x0:x1, y0:y1] = True
-                canvas.badge(centre, number, colours[number], size)
+                canvas.badge(centre, number, colour, size)
                 break
 
 

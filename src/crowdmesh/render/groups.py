@@ -10,7 +10,7 @@ from crowdmesh.geometry.boxes import box_area
 from crowdmesh.render.canvas import MUTED, PAPER, Canvas
 from crowdmesh.render.floor import coloured
 from crowdmesh.render.overlay import draw_overlay
-from crowdmesh.render.palette import hex_colours, person_colours
+from crowdmesh.render.palette import colours_of, hex_colours
 from crowdmesh.scene.reconstruction import Reconstruction
 
 _MOST_PEOPLE = 24
@@ -32,7 +32,8 @@ def draw_groups(
     """
     largest = np.argsort(-box_area(reconstruction.boxes), kind="stable")[:_MOST_PEOPLE]
     shown = largest[np.argsort(reconstruction.places.position[largest, 0] / reconstruction.places.position[largest, 2])]
-    colours, camera = person_colours(len(embeddings))[shown], reconstruction.camera
+    numbers = reconstruction.numbers[shown]
+    colours, camera = colours_of(numbers), reconstruction.camera
     photo_width = 2 * _CELL + _GAP
     gain = min(photo_width / camera.width, _TALLEST_PHOTO / camera.height)
     size = max(round(camera.width * gain), 1), max(round(camera.height * gain), 1)
@@ -50,7 +51,7 @@ def draw_groups(
     for members, collectiveness in hyperedges:
         belongs = (members[shown, :, None] == shown).any(axis=1)
         title = f"Hyperedges of {members.shape[1]}"
-        photos.append((title, _linked(bare, chests, belongs, collectiveness[shown], shown, colours)))
+        photos.append((title, _linked(bare, chests, belongs, collectiveness[shown], numbers, colours)))
         matrices.append((title, "collectiveness", 0, np.where(belongs, collectiveness[shown, None], np.nan)))
 
     photo_rows, matrix_rows = -(-len(photos) // 2), -(-len(matrices) // 4)
@@ -63,7 +64,7 @@ def draw_groups(
     for i, (title, quantity, low, values) in enumerate(matrices):
         left, top = _GAP + i % 4 * (_CELL + _GAP), _TITLE + photo_rows * photo_pitch + i // 4 * matrix_pitch
         page.text((left, top - 18), title, 19)
-        page.paste(_matrix(values, shown, colours, quantity, low), left, top)
+        page.paste(_matrix(values, numbers, colours, quantity, low), left, top)
     note = "Each row is the hyperedge that one person seeds, and its filled cells are the members."
     page.text((_GAP, page.size[1] - 20), note, 13, MUTED)
     return page.pixels()

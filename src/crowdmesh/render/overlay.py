@@ -5,7 +5,7 @@ import numpy as np
 from crowdmesh.arrays import Pixels
 from crowdmesh.render.canvas import PAPER, Canvas, place_badges
 from crowdmesh.render.crowd import pixel_boxes
-from crowdmesh.render.palette import person_colours
+from crowdmesh.render.palette import colours_of
 from crowdmesh.render.shading import draw_bodies
 from crowdmesh.render.view import paint_floor
 from crowdmesh.scene.reconstruction import Reconstruction
@@ -20,7 +20,7 @@ def draw_overlay(reconstruction: Reconstruction, pixels: Pixels | None, numbered
     bodies = reconstruction.bodies
     backdrop = _stand_in(reconstruction) if pixels is None else pixels
     camera = reconstruction.camera.resized(backdrop.shape[1], backdrop.shape[0])
-    colours = person_colours(len(bodies))
+    colours = colours_of(reconstruction.numbers)
     drawn = draw_bodies(backdrop, bodies, colours, camera)
     if not (numbered and 0 < len(bodies) <= _MOST_NUMBERED):
         return drawn
@@ -30,7 +30,7 @@ def draw_overlay(reconstruction: Reconstruction, pixels: Pixels | None, numbered
     heads = camera.project(bodies.keypoints()[:, 3:5].mean(axis=1))
     above = np.stack([heads[:, 0], np.maximum(boxes[:, 1] - 0.7 * size, size / 2)], axis=-1)
     canvas = Canvas.of(drawn)
-    place_badges(canvas, size, above[:, None] + size * _BADGE_SHIFTS, colours, heads)
+    place_badges(canvas, size, above[:, None] + size * _BADGE_SHIFTS, colours, heads, reconstruction.numbers)
     return canvas.pixels()
 
 
@@ -41,4 +41,4 @@ def _stand_in(reconstruction: Reconstruction) -> Pixels:
     )
     if reconstruction.ground is None:
         return Canvas.blank(camera.width, camera.height, PAPER).pixels()
-    return paint_floor(reconstruction.bodies, camera, reconstruction.to_world)[0]
+    return paint_floor(reconstruction.bodies, camera, reconstruction.to_ground)[0]

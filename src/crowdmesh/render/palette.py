@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crowdmesh.arrays import Pixels
+from crowdmesh.arrays import Ints, Pixels
 
 
 def hex_colours(codes: str) -> Pixels:
@@ -16,10 +16,14 @@ _GOLDEN_RATIO = (np.sqrt(5) - 1) / 2
 
 
 def person_colours(count: int) -> Pixels:
-    """sRGB colours (count, 3). A person's colour depends on their index alone, and neighbours in the order differ."""
-    index = np.arange(max(count - len(_FIRST), 0))
+    return colours_of(np.arange(count))
+
+
+def colours_of(numbers: Ints) -> Pixels:
+    """sRGB colours (N, 3). A person's colour depends on their number alone, and neighbours in the order differ."""
+    index = numbers - len(_FIRST)
     knots = np.arange(len(_BY_HUE)) / len(_BY_HUE)
     hues = np.stack([np.interp(index * _GOLDEN_RATIO + 0.04, knots, part, period=1) for part in _BY_HUE.T], axis=-1)
     # Only cool hues are made paler: pale warm ones would look like bare skin.
     rest = hues + (255 - hues) * 0.18 * (index[:, None] % 3) * (hues[:, :1] < 220)
-    return np.concatenate([_FIRST, rest.astype(np.uint8)])[:count]
+    return np.where(index[:, None] < 0, _FIRST[numbers % len(_FIRST)], rest.astype(np.uint8))

@@ -132,6 +132,6 @@ def _with_bodies(canvas: Canvas, world: WorldScene, panel: Panel, badge_choices:
     if panel.axes is SIDE or panel.view.pixels_per_metre > _DOTS_BELOW_PIXELS_PER_METRE:
         pixels = draw_bodies(pixels, moved(world.bodies, turn), world.colours, panel.view)
     canvas = Canvas.of(pixels)
-    place_badges(canvas, _badge_px(world), badge_choices, world.colours, keep_clear)
+    place_badges(canvas, _badge_px(world), badge_choices, world.colours, keep_clear, world.numbers)
     canvas.frame((0, 0, panel.view.width - 1, panel.view.height - 1), RULE)
     return canvas.pixels()

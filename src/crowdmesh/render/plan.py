@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crowdmesh.arrays import Pixels
+from crowdmesh.arrays import Floats, Pixels
 from crowdmesh.render.canvas import MUTED, RULE, Canvas, round_step
 from crowdmesh.render.panels import CROWD, draw_above, draw_locator, draw_side
 from crowdmesh.render.view import draw_view
@@ -21,7 +21,6 @@ _ROW_HEIGHTS = (19, 27)
 
 
 def draw_plan(reconstruction: Reconstruction) -> Pixels:
-    """People are numbered from 0, in the order of `scene.json`."""
     world, page = WorldScene.of(reconstruction), Canvas.blank(*_PAGE)
     above, side = Panel.above(world, _ABOVE_SIZE), Panel.side(world, _SIDE_SIZE)
     count, bottom = len(world.bodies), _ABOVE_TOP + _ABOVE_SIZE[1]
@@ -36,8 +35,9 @@ def draw_plan(reconstruction: Reconstruction) -> Pixels:
         )
     listed = _table(page, reconstruction, world, bottom)
     numbered = count if count <= CROWD else listed
-    _mount(page, above, draw_above(world, above, numbered), _ABOVE_TOP, "From above")
-    _mount(page, side, draw_side(world, side, numbered), _SIDE_TOP, "From the side")
+    origin = reconstruction.world_origin * (1, 1, 0) * reconstruction.plan_follows_world
+    _mount(page, above, draw_above(world, above, numbered), _ABOVE_TOP, "From above", origin)
+    _mount(page, side, draw_side(world, side, numbered), _SIDE_TOP, "From the side", origin)
 
     page.text((_LEFT, _PAGE[1] - 18), _about_camera(reconstruction), 13, MUTED)
     shared = ", with the uncertainty of the lens that everyone shares" if reconstruction.camera.focal_log_std else ""
@@ -54,15 +54,17 @@ def _inset(page: Canvas, pixels: Pixels, bottom: int, title: str) -> int:
     return top - _TITLE_HEIGHT
 
 
-def _mount(page: Canvas, panel: Panel, pixels: Pixels, top: int, title: str) -> None:
+def _mount(page: Canvas, panel: Panel, pixels: Pixels, top: int, title: str, origin: Floats) -> None:
     page.paste(pixels, _LEFT, top)
     page.text((_LEFT, top - 18), title, 19)
     page.text((_LEFT + panel.view.width, top - 16), f"metres  ·  grid {panel.grid_step:g} m", 13, MUTED, "rm")
-    across, down = (round_step(max(panel.grid_step, gap / panel.view.pixels_per_metre)) for gap in (40, 22))
+    right, up = panel.axes[:2] @ origin * (1, -1)
+    gaps = 80 if right else 40, 22
+    across, down = (round_step(max(panel.grid_step, gap / panel.view.pixels_per_metre)) for gap in gaps)
     for x, metres in panel.graduations(0, across):
-        page.text((_LEFT + x, top + panel.view.height + 13), f"{metres:g}", 13, MUTED, "mm")
+        page.text((_LEFT + x, top + panel.view.height + 13), f"{metres + right:.0f}", 13, MUTED, "mm")
     for y, metres in panel.graduations(1, down):
-        page.text((_LEFT - 8, top + y), f"{metres:g}", 13, MUTED, "rm")
+        page.text((_LEFT - 8, top + y), f"{metres + up:.0f}", 11 if up else 13, MUTED, "rm")
 
 
 def _table(page: Canvas, scene: Reconstruction, world: WorldScene, bottom: int) -> int:
@@ -79,7 +81,7 @@ def _table(page: Canvas, scene: Reconstruction, world: WorldScene, bottom: int) 
     listed = count if count <= room else room - 1
     for i in range(listed):
         y, support = top + (i + 0.5) * row, SUPPORTS[places.support[i]]
-        page.badge((_COLUMN + 13, y), i, world.colours[i], min(row - 1, 22))
+        page.badge((_COLUMN + 13, y), int(scene.numbers[i]), world.colours[i], min(row - 1, 22))
         page.text((height_x, y), f"{scene.bodies.height[i]:.2f}", 15, anchor="rm")
         page.text((height_x + 6, y), f"± {places.height_std[i]:.2f}", 13, MUTED)
         page.text((distance_x, y), f"{np.linalg.norm(places.position[i]):.1f}", 15, anchor="rm")
@@ -97,6 +99,8 @@ def _about_camera(scene: Reconstruction) -> str:
     camera = scene.camera
     fov = np.degrees(np.ptp(np.arctan(camera.rays(np.array([[0, camera.cy], [camera.width, camera.cy]]))[:, 0])))
     lens = f"field of view {fov:.0f}° ({'from EXIF' if camera.source == 'exif' else camera.source})"
+    if scene.in_users_frame:
+        lens += "  ·  x and y of your frame" if scene.plan_follows_world else "  ·  not your frame, whose z is not up"
     if scene.ground is None:
         return f"No ground: the camera is taken as level, with the lowest person at 0  ·  {lens}"
     return f"Camera {scene.ground.offset:.1f} m above the ground  ·  {lens}"

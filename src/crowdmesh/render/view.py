@@ -9,7 +9,7 @@ from crowdmesh.geometry.planes import Ground, up_from_tilt
 from crowdmesh.render.canvas import MUTED, Canvas, round_step
 from crowdmesh.render.crowd import EMPTY_SCENE, moved
 from crowdmesh.render.floor import coloured, footprint, grid_lines, see_floor, shadows
-from crowdmesh.render.palette import person_colours
+from crowdmesh.render.palette import colours_of
 from crowdmesh.render.shading import draw_bodies
 from crowdmesh.scene.reconstruction import Reconstruction
 from crowdmesh.scene.records import Bodies
@@ -28,7 +28,7 @@ def draw_view(
     pitch_degrees: float = 22,
 ) -> Pixels:
     """The scene from above and from the right of where the photo was taken. A negative turn looks from the left."""
-    world_from_camera = reconstruction.to_world
+    world_from_camera = reconstruction.to_ground
     bodies = moved(reconstruction.bodies, world_from_camera)
     points = bodies.outline().reshape(-1, 3) if len(bodies) else EMPTY_SCENE
     points = np.concatenate([points, points * (1, 1, 0)])
@@ -38,7 +38,7 @@ def draw_view(
     bodies = moved(bodies, eye_from_world)
 
     pixels, step = paint_floor(bodies, camera, world_from_eye)
-    canvas, colours = Canvas.of(pixels), person_colours(len(bodies))
+    canvas, colours = Canvas.of(pixels), colours_of(reconstruction.numbers)
     positions = world_from_camera.apply(reconstruction.places.position)
     for position in positions[positions[:, 2] > _LOWEST_POLE_METRES]:
         canvas.line(camera.project(eye_from_world.apply(np.stack([position, position * (1, 1, 0)]))), MUTED, 1, 0.6)

@@ -8,7 +8,7 @@ import numpy as np
 from crowdmesh.arrays import Floats, Ints, Pixels, unit
 from crowdmesh.render.canvas import round_step, ticks
 from crowdmesh.render.crowd import EMPTY_SCENE, moved
-from crowdmesh.render.palette import person_colours
+from crowdmesh.render.palette import colours_of
 from crowdmesh.render.raster import Orthographic
 from crowdmesh.scene.reconstruction import Reconstruction
 from crowdmesh.scene.records import Bodies
@@ -24,9 +24,10 @@ _MOST_SHRINKING = 1.5
 
 @dataclass(frozen=True)
 class WorldScene:
-    """A reconstruction in the world frame."""
+    """A reconstruction in the frame of `Reconstruction.to_plan`."""
 
     bodies: Bodies
+    numbers: Ints
     colours: Pixels
     outline: Floats
     """(N, P, 3)"""
@@ -45,13 +46,14 @@ class WorldScene:
 
     @classmethod
     def of(cls, scene: Reconstruction) -> Self:
-        to_world, camera, places = scene.to_world, scene.camera, scene.places
+        to_world, camera, places = scene.to_plan, scene.camera, scene.places
         bodies, turn = moved(scene.bodies, to_world), to_world.rotation.as_matrix()
         across = np.linspace(0, 1, 33)
         edges = [np.stack(np.broadcast_arrays(*pair), -1) for end in (0, 1) for pair in ((across, end), (end, across))]
         return cls(
             bodies=bodies,
-            colours=person_colours(len(bodies)),
+            numbers=scene.numbers,
+            colours=colours_of(scene.numbers),
             outline=bodies.outline(),
             position=to_world.apply(places.position),
             error_bar=unit(places.position) @ turn.T * places.distance_std[:, None],
@@ -65,7 +67,7 @@ class WorldScene:
     def extent(self) -> Floats:
         """Points (P, 3) that a drawing must hold: the people and the ground under them."""
         if not len(self.bodies):
-            return EMPTY_SCENE
+            return EMPTY_SCENE + self.eye * (1, 1, 0)
         return np.concatenate([self.outline.min(axis=1), self.outline.max(axis=1), self.position * (1, 1, 0)])
 
     def bar_ends(self) -> Floats:

@@ -53,6 +53,22 @@ class Modes(Rows):
 
 
 @dataclass(frozen=True)
+class ControlResiduals:
+    """How far each control point is from where the calibration puts it."""
+
+    names: tuple[str, ...]
+    pixels: Floats
+    """(P,) in the photo."""
+    metres: Floats
+    """(P,) from the line of sight of its pixel."""
+
+    def __str__(self) -> str:
+        worst = int(self.pixels.argmax())
+        rms, most = np.sqrt(np.mean(self.pixels**2)), f"{self.pixels[worst]:.1f} px, {self.metres[worst]:.2f} m"
+        return f"{len(self.names)} control points off by {rms:.1f} px RMS (most: {self.names[worst]}, {most})"
+
+
+@dataclass(frozen=True)
 class Calibration:
     """It holds for any frame of a camera that has not moved or zoomed, whoever is in it."""
 
@@ -60,10 +76,13 @@ class Calibration:
     ground: Ground | None
     """Before stands or stairs it is the floor, or is level with the lowest row. None if it was not looked for."""
     world_from_camera: RigidTransform | None
-    """To a frame on the ground with z up. None if there is no ground."""
+    """To the user's frame, or else to one on the ground with z up. None if there is neither."""
     modes: Modes
     multilevel: bool = False
     """Many people are on other levels than the ground's."""
+    users_frame: bool = False
+    """The world frame is that of control points, or of a camera file."""
+    residuals: ControlResiduals | None = None
 
     @property
     def covariance(self) -> Floats:

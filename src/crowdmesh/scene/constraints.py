@@ -3,9 +3,39 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy.spatial.transform import RigidTransform
 
 from crowdmesh.arrays import Floats
 from crowdmesh.errors import InputError
+
+
+@dataclass(frozen=True)
+class ControlPoints:
+    """Pixels whose places in the user's frame are known."""
+
+    names: tuple[str, ...]
+    pixels: Floats
+    """(P, 2)"""
+    world: Floats
+    """(P, 3) in metres, with z up."""
+    source: str = "control points"
+    """For messages."""
+
+
+@dataclass(frozen=True)
+class KnownDistance:
+    """Between two points of the ground."""
+
+    pixels: Floats
+    """(2, 2)"""
+    metres: float
+
+    def __post_init__(self) -> None:
+        if not self.metres > 0 or np.array_equal(*self.pixels):
+            raise InputError(self, "needs two different pixels, and metres above 0")
+
+    def __str__(self) -> str:
+        return f"known distance {','.join(f'{value:g}' for value in self.pixels.flat)}={self.metres:g}"
 
 
 @dataclass(frozen=True)
@@ -18,6 +48,11 @@ class Constraints:
     """Metres above the ground."""
     pitch_degrees: float | None = None
     """Positive looks down."""
+    distances: tuple[KnownDistance, ...] = ()
+    control_points: ControlPoints | None = None
+    """They settle the ground, so the camera's height, its pitch and `distances` are then not used."""
+    world_from_camera: RigidTransform | None = None
+    """The camera's pose in the user's frame. Control points come before it."""
 
     def __post_init__(self) -> None:
         for person, height in self.heights.items():

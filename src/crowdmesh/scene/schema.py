@@ -12,7 +12,7 @@ from crowdmesh.body.skeleton import COCO_KEYPOINTS, JOINTS
 from crowdmesh.geometry.camera import CameraSource
 from crowdmesh.limits import MAX_PEOPLE
 from crowdmesh.scene.calibration import UNKNOWNS
-from crowdmesh.scene.reconstruction import Support
+from crowdmesh.scene.reconstruction import SHARED_ERRORS, Support
 
 FORMAT: Literal[1] = 1
 JOINT_NAMES = (*COCO_KEYPOINTS, "pelvis")
@@ -66,11 +66,21 @@ class StoredMode(Struct):
     terraced: bool
 
 
+class StoredResidual(Struct):
+    """How far a control point is from where the calibration puts it."""
+
+    name: str
+    pixels: Spread
+    metres: Annotated[Spread, _means("From the line of sight of its pixel.")]
+
+
 class StoredCalibration(Struct):
     """The uncertainty of the camera and the ground, with which other photos can reuse them."""
 
     modes: Annotated[list[StoredMode], Meta(min_length=1, max_length=16), _means("The likeliest first.")]
     multilevel: bool
+    users_frame: Annotated[bool, _means("The world frame is that of control points, or of a camera file.")] = False
+    residuals: list[StoredResidual] = []
 
 
 class StoredPerson(Struct):
@@ -92,6 +102,15 @@ class StoredPerson(Struct):
     ]
     shape: Annotated[list[float], _means("The mannequin's proportions, without size.")]
     has_keypoints: Annotated[bool, _means("False if placed from the box alone: the pose is then a guess.")] = True
+    number: Annotated[
+        Annotated[int, Meta(ge=0, lt=2**31)] | None, _means("What every output shows. If absent, the index in people.")
+    ] = None
+    id: Annotated[int | str | None, _means("What the given keypoints or boxes call them; else the number.")] = None
+    own_std: Annotated[Spread | None, _means("The part of distance_std that is independent of the others'.")] = None
+    shared_error: Annotated[
+        Annotated[list[Point], Meta(min_length=SHARED_ERRORS, max_length=SHARED_ERRORS)] | None,
+        _means("How position moves for one standard deviation of each error that everyone shares."),
+    ] = None
 
 
 class StoredScene(Struct, kw_only=True):
@@ -103,7 +122,7 @@ class StoredScene(Struct, kw_only=True):
     ground: StoredGround | None
     world_from_camera: Annotated[
         tuple[Four, Four, Four, Four],
-        _means("Rows of the transform to a frame with z up and its origin on the ground under the camera."),
+        _means("Rows of the transform to the user's frame, or else to one with z up on the ground under the camera."),
     ]
     calibration: StoredCalibration | None = None
     people: Annotated[list[StoredPerson], Meta(max_length=MAX_PEOPLE)]

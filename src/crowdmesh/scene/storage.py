@@ -17,8 +17,8 @@ from crowdmesh.files import replacing
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.geometry.planes import Ground
 from crowdmesh.limits import MAX_SIDE_FILE_BYTES
-from crowdmesh.scene.calibration import Calibration, Modes
-from crowdmesh.scene.reconstruction import SUPPORTS, Places, Reconstruction
+from crowdmesh.scene.calibration import Calibration, ControlResiduals, Modes
+from crowdmesh.scene.reconstruction import SHARED_ERRORS, SUPPORTS, Places, Reconstruction
 from crowdmesh.scene.records import Bodies
 from crowdmesh.scene.schema import (
     FORMAT,
@@ -28,6 +28,7 @@ from crowdmesh.scene.schema import (
     StoredGround,
     StoredMode,
     StoredPerson,
+    StoredResidual,
     StoredScene,
 )
 
@@ -75,18 +76,27 @@ def read_scene(path: Path) -> Reconstruction:
 
     pelvis = np.array([person.joints.pelvis for person in people]).reshape(-1, 3)
     support = np.array([SUPPORTS.index(person.support) for person in people], int)
+    numbers = [row if person.number is None else person.number for row, person in enumerate(people)]
+    if len(set(numbers)) < len(numbers):
+        raise InputError(path, "two people have the same number")
+    own_std = np.array([person.distance_std if person.own_std is None else person.own_std for person in people])
+    shared_error = np.array([person.shared_error or np.zeros((SHARED_ERRORS, 3)) for person in people])
     camera = Camera(**msgspec.structs.asdict(scene.camera))
     return Reconstruction(
         camera=camera,
         ground=ground,
         bodies=Bodies(column("pose", len(JOINTS), 3), column("shape", shape_size), column("height"), pelvis),
-        places=Places(column("position", 3), column("distance_std"), column("height_std"), support),
+        places=Places(
+            column("position", 3), column("distance_std"), column("height_std"), support, own_std, shared_error
+        ),
         boxes=column("box", 4),
         scores=column("score"),
         groups=column("group", kind=int),
         has_keypoints=column("has_keypoints", kind=bool),
         image=scene.image,
         calibration=_calibration(scene, camera, ground, path),
+        numbers=np.array(numbers, int),
+        ids=tuple(number if one.id is None else one.id for one, number in zip(people, numbers, strict=True)),
     )
 
 
@@ -97,19 +107,29 @@ def named_joints(bodies: Bodies) -> Floats:
 
 def _stored_calibration(calibration: Calibration) -> StoredCalibration:
     rows = zip(*map(_listed, vars(calibration.modes).values()), strict=True)
-    return StoredCalibration([StoredMode(*row) for row in rows], calibration.multilevel)
+    stored = StoredCalibration([StoredMode(*row) for row in rows], calibration.multilevel, calibration.users_frame)
+    if found := calibration.residuals:
+        misses = zip(found.names, _listed(found.pixels), _listed(found.metres), strict=True)
+        stored.residuals = [StoredResidual(*miss) for miss in misses]
+    return stored
 
 
 def _calibration(scene: StoredScene, camera: Camera, ground: Ground | None, path: Path) -> Calibration | None:
-    if scene.calibration is None:
+    if (stored := scene.calibration) is None:
         return None
-    modes = Modes(*map(np.array, zip(*map(msgspec.structs.astuple, scene.calibration.modes), strict=True)))
+    modes = Modes(*map(np.array, zip(*map(msgspec.structs.astuple, stored.modes), strict=True)))
     try:
         np.linalg.cholesky(modes.covariance)
-        world_from_camera = ground and RigidTransform.from_matrix(scene.world_from_camera)
+        world_from_camera = (
+            RigidTransform.from_matrix(scene.world_from_camera) if ground or stored.users_frame else None
+        )
     except ValueError as error:
         raise InputError(path, f"its calibration is damaged: {error}") from error
-    return Calibration(camera, ground, world_from_camera, modes, scene.calibration.multilevel)
+    residuals = None
+    if stored.residuals:
+        names, pixels, metres = zip(*map(msgspec.structs.astuple, stored.residuals), strict=True)
+        residuals = ControlResiduals(names, np.array(pixels), np.array(metres))
+    return Calibration(camera, ground, world_from_camera, modes, stored.multilevel, stored.users_frame, residuals)
 
 
 def _stored_people(reconstruction: Reconstruction) -> list[StoredPerson]:
@@ -127,6 +147,10 @@ def _stored_people(reconstruction: Reconstruction) -> list[StoredPerson]:
         "pose": _listed(bodies.pose),
         "shape": _listed(bodies.shape),
         "has_keypoints": reconstruction.has_keypoints.tolist(),
+        "number": reconstruction.numbers.tolist(),
+        "id": reconstruction.ids,
+        "own_std": _listed(places.own_std),
+        "shared_error": _listed(places.shared_error),
     }
     return [StoredPerson(**dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)]
 

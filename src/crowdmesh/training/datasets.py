@@ -117,7 +117,7 @@ def painted_dataset(
 
 def _as_truth(scene: Reconstruction) -> Crowds:
     bodies, camera, count = scene.bodies, scene.camera, len(scene.bodies)
-    up, camera_height = scene.world_from_camera[2, :3], scene.world_from_camera[2, 3]
+    up, camera_height = scene.to_ground.as_matrix()[2, :3], scene.to_ground.translation[2]
     outline, airborne = bodies.outline(), scene.places.support == SUPPORTS.index("airborne")
     gap = ((outline - scene.places.position[:, None]) @ up).min(axis=1).clip(0)
     frame = _boxes_on_plane(np.array([[0.0, 0, camera.width, camera.height]]), camera)

@@ -1,0 +1,79 @@
+"""Who is in the scene: the boxes that users give, and the region that they keep."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from crowdmesh.arrays import Floats
+from crowdmesh.body.skeleton import KEYPOINTS
+from crowdmesh.errors import InputError
+from crowdmesh.limits import MAX_PEOPLE
+from crowdmesh.readers.coco import coco_records
+from crowdmesh.readers.documents import numbers, read_json, require_people, shaped
+from crowdmesh.readers.image_records import ImageRecord, person_ids
+from crowdmesh.readers.observations import LARGEST_FRACTION, observations_from
+from crowdmesh.readers.tables import read_table
+
+_CORNERS = ("x0", "y0", "x1", "y1")
+
+
+def read_boxes(path: Path) -> list[ImageRecord]:
+    """A record for each image of a CSV file, a JSON list of boxes, or a COCO file."""
+    if path.suffix.lower() == ".json":
+        match document := read_json(path):
+            case {"annotations": _} | [{"image_id": _}, *_]:
+                return coco_records(document, path)
+        return [record_from_boxes(document, path)]
+    table = read_table(path, _CORNERS, (), 10 * MAX_PEOPLE)
+    boxes, ids, by_image = table.numbers(*_CORNERS), table.text("id"), defaultdict(list)
+    for row, image in enumerate(table.text("image") or [""] * len(boxes)):
+        by_image[image.removeprefix("'")].append(row)
+    if "" in by_image and len(by_image) > 1:
+        raise InputError(path, f"line {table.lines[by_image[''][0]]} names no image, though others do")
+    return [
+        _record(boxes[rows], [f"line {table.lines[i]}" for i in rows], ids and [ids[i] for i in rows], path, image)
+        for image, rows in (by_image or {"": []}).items()
+    ]
+
+
+def record_from_boxes(given: Any, source: Path = Path("boxes")) -> ImageRecord:
+    """From rows of x0, y0, x1, y1."""
+    boxes = numbers(given, "the list", source)
+    boxes = shaped(boxes, "the list", ("N", 4), source) if boxes.size else np.zeros((0, 4))
+    return _record(boxes, [f"box {row}" for row in range(len(boxes))], None, source, "")
+
+
+def _record(boxes: Floats, places: Sequence[str], ids: list[str] | None, source: Path, image: str) -> ImageRecord:
+    require_people(len(boxes), source)
+    for row in np.flatnonzero((boxes[:, 2:] <= boxes[:, :2]).any(axis=1))[:1]:
+        raise InputError(source, f"{places[row]} has no area; a box is x0, y0, x1, y1, not x, y, width, height")
+    if len(boxes) and boxes.max() <= LARGEST_FRACTION:
+        raise InputError(source, "boxes must be in pixels, not fractions of the image's size")
+    seen = observations_from(np.zeros((len(boxes), len(KEYPOINTS), 3)), boxes)
+    return ImageRecord(source, image, image or None, None, seen, ids=person_ids(ids or []) or tuple(range(len(boxes))))
+
+
+def as_region(given: Any) -> Floats:
+    """A polygon (P, 2) in pixels, from X0,Y0,X1,Y1 as text or numbers, from its corners, or from a file of those."""
+    source = "region"
+    if isinstance(given, str | os.PathLike):
+        if "," in str(given) and not Path(given).exists():
+            given = str(given).split(",")
+        else:
+            path, source = Path(given), str(given)
+            is_json = path.suffix.lower() == ".json"
+            given = read_json(path) if is_json else read_table(path, "uv", (), MAX_PEOPLE).numbers(*"uv")
+    corners = numbers(given, "the region", source)
+    if corners.shape == (4,):
+        if (corners[2:] <= corners[:2]).any():
+            raise InputError(source, "has no area; a rectangle is X0,Y0,X1,Y1, not x, y, width, height")
+        corners = corners[[[0, 1], [2, 1], [2, 3], [0, 3]]]
+    if corners.shape[1:] != (2,) or len(corners) < 3:
+        raise InputError(source, "give X0,Y0,X1,Y1, or three or more corners of a polygon")
+    if corners.max() <= LARGEST_FRACTION:
+        raise InputError(source, "must be in pixels, not fractions of the image's size")
+    return corners

@@ -1,0 +1,81 @@
+"""CSV files of numbers, as people type them and spreadsheets save them."""
+
+import csv
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from crowdmesh.arrays import Floats
+from crowdmesh.errors import InputError
+from crowdmesh.readers.documents import read_text, reading, usable
+from crowdmesh.readers.names import plain
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    lines: list[int]
+    """The file's line for each row."""
+    columns: dict[str, list[str]]
+    """By their `plain` names."""
+
+    def text(self, *names: str) -> list[str] | None:
+        """The first of these columns that the file has."""
+        return next((self.columns[name] for name in names if name in self.columns), None)
+
+    def numbers(self, *names: str) -> Floats:
+        """(rows, len(names))"""
+        return np.array([[self._number(name, row) for name in names] for row in range(len(self.lines))]).reshape(
+            -1, len(names)
+        )
+
+    def _number(self, name: str, row: int) -> float:
+        cell = self.columns[name][row]
+        try:
+            if usable(np.array(value := float(cell))):
+                return value
+        except ValueError:
+            pass
+        advice = "; write it with a decimal point and no other separator" if "," in cell else ""
+        raise InputError(self.path, f"line {self.lines[row]}: {name} is {cell!r}, not a number{advice}")
+
+
+def read_table(path: Path, needed: Sequence[str], optional: Sequence[str], most_rows: int) -> Table:
+    """The rows under the first line that names the `needed` columns. A file of bare numbers has them in order."""
+    text = read_text(path)
+    with reading(path, "CSV", csv.Error):
+        delimiter = max(
+            ",;\t", key=lambda mark: sum(mark in line for line in text[:4096].splitlines()) + (mark != ",") / 2
+        )
+        reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+        rows: list[tuple[int, list[str]]] = []
+        header: list[str] = []
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            if not header and set(needed) <= set(names := [_column_name(cell) for cell in cells]):
+                header, rows = names, []
+            elif any(cells) and not cells[0].startswith("# "):
+                rows.append((reader.line_num, cells))
+            if len(rows) > most_rows:
+                raise InputError(path, f"has more than the limit of {most_rows:,} rows")
+    if not header:
+        first = rows[0][1] if rows else []
+        header = [*needed, *optional][: len(first)]
+        if len(header) < len(needed) or any(cell[:1].isalpha() for cell in first):
+            raise InputError(path, f"needs a line that names the columns {','.join(needed)}")
+    for name in (*needed, *optional):
+        if header.count(name) > 1:
+            raise InputError(path, f"has two columns called {name}")
+    for line, cells in rows:
+        if any(cells[len(header) :]):
+            raise InputError(path, f"line {line} has more cells than the columns {','.join(header)}")
+    padded = [[*cells, *[""] * len(header)] for _, cells in rows]
+    return Table(path, [line for line, _ in rows], {name: [row[i] for row in padded] for i, name in enumerate(header)})
+
+
+def _column_name(cell: str) -> str:
+    """Without the units and the prefix that our own `people.csv` has."""
+    return plain(cell).removeprefix("box").removesuffix("px").removesuffix("m")
