@@ -1,12 +1,14 @@
-"""The hypergraph paper's ablations, each trained for the same steps on the same crowds.
+"""The hypergraph paper's ablations, each trained from nothing for the same steps on the same crowds.
 
-    python benchmarks/ablations.py MOCAP_FOLDER -o runs/ablations [--shelf FOLDER] [--steps 2000] [--variants NAME ...]
+    python benchmarks/ablations.py MOCAP LABELS HELD_OUT_LABELS -o runs/ablations [--shelf FOLDER] [--steps 6000]
 
-Every eighth motion clip is held out for the simulated test. A stopped run goes on where it was.
+The labels are results of `crowdmesh annotate`. Every eighth motion clip is held out for the simulated and the painted
+test. With OMP_NUM_THREADS=1, `--jobs` trains so many variants at once. A stopped run goes on where it was.
 """
 
 import argparse
 import json
+import multiprocessing
 import subprocess
 import sys
 from dataclasses import replace
@@ -16,22 +18,27 @@ import numpy as np
 
 from crowdmesh.body.model import mannequin
 from crowdmesh.evaluation import evaluate
+from crowdmesh.perception.person.network import load_person_network
 from crowdmesh.relation.architecture import Architecture, load_network
+from crowdmesh.scene.records import IMAGE_FEATURE_SIZE
 from crowdmesh.simulation.mocap import mocap_files
 from crowdmesh.simulation.repertoire import Repertoire
-from crowdmesh.training.batches import simulated
-from crowdmesh.training.loop import WEIGHTS_FILE, Settings, train
+from crowdmesh.training.batches import mixed, simulated
+from crowdmesh.training.datasets import labelled_dataset, painted_dataset
+from crowdmesh.training.descent import WEIGHTS_FILE
+from crowdmesh.training.loop import Settings, train
 from crowdmesh.training.validation import validate
 
+REASONINGS = ("individual", "transformer", "hypergraph")
 VARIANTS = {
-    "individual": Architecture("individual"),
-    "hypergraph-135": Architecture(),
-    "transformer": Architecture("transformer"),
+    **{name: Architecture(name) for name in REASONINGS},
+    **{f"{name}-image": Architecture(name, appearance_size=IMAGE_FEATURE_SIZE) for name in REASONINGS},
     "hypergraph-1": Architecture(scales=(1,)),
-    **{f"hypergraph-135-rounds-{rounds}": Architecture(rounds=rounds) for rounds in (1, 3, 4, 5)},
+    **{f"hypergraph-rounds-{rounds}": Architecture(rounds=rounds) for rounds in (1, 3, 4, 5)},
 }
+SHARES = {"simulated": 0.7, "painted": 0.1, "labelled": 0.2}
 HELD_OUT_EVERY = 8
-TEST_CROWDS = 2000
+TEST_CROWDS, PICTURES, TEST_PICTURES = 2000, 1000, 200
 
 
 def score_real(weights, folder, out):
@@ -41,35 +48,45 @@ def score_real(weights, folder, out):
         options += ["--ground", "none", "--outputs", "scene", "-o", out]
         subprocess.run([sys.executable, "-m", "crowdmesh", "reconstruct", *options], check=True, stdout=sys.stderr)
     figures = evaluate(out, folder / "truth.json")
-    return {f"real_{name}": figures[name] for name in ("mpjpe_mm", "pa_mpjpe_mm")}
+    return {name: figures[name] for name in ("mpjpe_mm", "pa_mpjpe_mm")}
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("mocap", type=Path)
-    parser.add_argument("-o", "--out", type=Path, required=True)
-    parser.add_argument("--shelf", type=Path, help="a real set with keypoints/, cameras/ and truth.json")
-    parser.add_argument("--steps", type=int, default=2000)
-    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=list(VARIANTS), metavar="NAME")
-    arguments = parser.parse_args()
-
-    model, files = mannequin(), mocap_files(arguments.mocap)
-    held_out = files[::HELD_OUT_EVERY]
-    crowds = simulated(Repertoire.build(model, sorted(set(files) - set(held_out)), np.random.default_rng(0)))
-
-    def source(count, rng):
-        """As in the paper, the network is told nothing of the ground."""
-        return replace(crowds(count, rng), ground=None)
-
-    test = simulated(Repertoire.build(model, held_out, np.random.default_rng(1)))(TEST_CROWDS, np.random.default_rng(2))
-    for name in arguments.variants:
-        folder = arguments.out / name
-        train(source, model, Settings(VARIANTS[name], arguments.steps), folder)
-        figures = validate(load_network(folder / WEIGHTS_FILE), test, model)
-        if arguments.shelf:
-            figures |= score_real(folder / WEIGHTS_FILE, arguments.shelf, folder / "real")
-        print(json.dumps({"variant": name} | {key: round(value, 1) for key, value in figures.items()}), flush=True)
+def measure(name):
+    """As in the paper, the network is told nothing of the ground."""
+    folder, model = arguments.out / name, mannequin()
+    train(lambda *draw: replace(source(*draw), ground=None), model, Settings(VARIANTS[name], arguments.steps), folder)
+    network = load_network(folder / WEIGHTS_FILE)
+    figures = {test: validate(network, batch, model) for test, batch in tests.items()}
+    if arguments.shelf:
+        figures["shelf"] = score_real(folder / WEIGHTS_FILE, arguments.shelf, folder / "real")
+    rounded = {test: {key: round(value, 1) for key, value in row.items()} for test, row in figures.items()}
+    print(json.dumps({"variant": name} | rounded), flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    for folder in ("mocap", "labels", "held_out_labels"):
+        parser.add_argument(folder, type=Path)
+    parser.add_argument("-o", "--out", type=Path, required=True)
+    parser.add_argument("--shelf", type=Path, help="a real set with keypoints/, cameras/ and truth.json")
+    parser.add_argument("--steps", type=int, default=6000)
+    parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=list(VARIANTS)[:6], metavar="NAME")
+    arguments = parser.parse_args()
+
+    files, reader, rng = mocap_files(arguments.mocap), load_person_network(), np.random.default_rng(0)
+    unseen = Repertoire.build(mannequin(), files[::HELD_OUT_EVERY], rng)
+    known = Repertoire.build(mannequin(), sorted(set(files) - set(files[::HELD_OUT_EVERY])), rng)
+    sources = {
+        "simulated": simulated(known),
+        "painted": painted_dataset(known, PICTURES, reader, seed=0).source(exact=True),
+        "labelled": labelled_dataset(arguments.labels, reader).source(exact=False),
+    }
+    source = mixed([sources[name] for name in SHARES], list(SHARES.values()))
+    tests = {
+        "simulated": simulated(unseen)(TEST_CROWDS, rng),
+        "painted": painted_dataset(unseen, TEST_PICTURES, reader, seed=1).source(exact=True)(TEST_CROWDS, rng),
+        "photos": labelled_dataset(arguments.held_out_labels, reader).source(exact=False)(TEST_CROWDS, rng),
+    }
+    with multiprocessing.get_context("fork").Pool(arguments.jobs) as pool:
+        pool.map(measure, arguments.variants, chunksize=1)

@@ -13,13 +13,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from crowdmesh.perception.keypoints import instance_mask
 
 from crowdmesh.body.model import mannequin
 from crowdmesh.evaluation.metrics import aligned_joint_error, joint_error, order_agreement
 from crowdmesh.geometry.boxes import box_around
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.geometry.planes import Ground, up_from_tilt
+from crowdmesh.perception.person.network import load_person_network
+from crowdmesh.perception.person.observing import instance_mask, read_boxes
 from crowdmesh.photo import open_photo
 from crowdmesh.pipeline.settings import Settings
 from crowdmesh.pipeline.stages import solve_scene
@@ -34,7 +35,7 @@ from crowdmesh.scene.reconstruction import SUPPORTS
 from crowdmesh.scene.records import Observations
 from crowdmesh.simulation.crowds import arrange_people, random_crowds
 from crowdmesh.simulation.mocap import mocap_files
-from crowdmesh.simulation.observing import is_detectable, sight
+from crowdmesh.simulation.observing import is_detectable, occlude
 from crowdmesh.simulation.pictures import paint_crowd
 from crowdmesh.simulation.repertoire import Repertoire
 from crowdmesh.training.annotator import annotate
@@ -92,16 +93,16 @@ def measure_crowds(count, repertoire, rng):
     while len(seconds) < count:
         if len(crowd := random_crowds(1, repertoire, rng)) < 4:
             continue
-        sightings, camera = sight(crowd, rng), crowd.camera()
-        if (kept := is_detectable(sightings)).sum() < 4:
+        shown, camera = occlude(crowd, rng), crowd.camera()
+        if (kept := is_detectable(shown)).sum() < 4:
             continue
         boxes, visible = (
-            sightings.boxes * camera.fx + (camera.cx, camera.cy) * 2,
-            sightings.in_frame & ~sightings.hidden,
+            shown.boxes * camera.fx + (camera.cx, camera.cy) * 2,
+            shown.in_frame & ~shown.hidden,
         )
         truth, seen, scene = labelled(crowd.bodies(mannequin())[kept], camera, boxes[kept], visible[kept], rng)
         masks, began = true_masks(truth, camera), time.process_time()
-        tuned = annotate(scene, seen, shipped_network(), masks)
+        tuned = annotate([(scene, seen, masks)], shipped_network())[0]
         seconds.append(time.process_time() - began)
         methods = {"network alone": network_alone(seen, camera), "reconstruct": scene.bodies, "annotate": tuned.bodies}
         for name, found in methods.items():
@@ -133,9 +134,10 @@ def measure_pairs(count, rng):
         masks = {
             "none": None,
             "true": true_masks(truth, camera),
-            "perceived": instance_mask(photo, seen.boxes, (160, 160)),
+            "perceived": instance_mask(read_boxes(load_person_network(), photo, seen.boxes), photo, (160, 160)),
         }
-        found = {f"{name} masks": annotate(scene, seen, shipped_network(), mask).bodies for name, mask in masks.items()}
+        tuned = annotate([(scene, seen, mask) for mask in masks.values()], shipped_network())
+        found = {f"{name} masks": each.bodies for name, each in zip(masks, tuned, strict=True)}
         gaps = {name: np.diff(each.pelvis[:, 2]).item() for name, each in ({"truth": truth} | found).items()}
         print(json.dumps({"gap_m": {name: round(gap, 2) for name, gap in gaps.items()}}), flush=True)
 

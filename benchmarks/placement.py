@@ -1,6 +1,6 @@
 """Compare placement with the method of the size-and-depth paper and its ablations, on the same starting bodies.
 
-    python benchmarks/placement.py FOLDER [FOLDER ...] [--every 4] [--cache DIR]
+    python benchmarks/placement.py FOLDER [FOLDER ...] [--every 4]
 
 A folder has truth.json, cameras/ and either images/ or keypoints/. Every method gets the true camera. The paper's
 also gets the true ground normal, and the plane weight that gives it the fewest depth-order errors on that folder.
@@ -13,7 +13,7 @@ import argparse
 import json
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -60,18 +60,6 @@ def as_foreign(bodies: Bodies, observations: Observations) -> ForeignBodies:
     return ForeignBodies(bodies.keypoints()[:, :count], COCO_KEYPOINTS, keypoints=keypoints)
 
 
-def observed(image: Path, cache: Path | None) -> Observations:
-    file = cache and cache / f"{image.stem}.npz"
-    if file and file.exists():
-        with np.load(file) as stored:
-            return Observations(**stored)
-    observations = perceive(open_photo(image))
-    if file:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        np.savez(file, **asdict(observations))
-    return observations
-
-
 def normal_under(frames: list[TrueFrame]) -> Floats:
     """Of the plane through everyone's true position or lower ankle, for a camera whose ground has no label."""
     people = TruePeople.concatenate([frame.people for frame in frames])
@@ -84,13 +72,13 @@ def normal_under(frames: list[TrueFrame]) -> Floats:
     return -normal * np.sign(normal[1])
 
 
-def cases(folder: Path, every: int, cache: Path | None) -> Iterator[Case]:
+def cases(folder: Path, every: int) -> Iterator[Case]:
     frames = read_truth(folder)
     names = [frame["camera"] for frame in json.loads((folder / "truth.json").read_text())["frames"]]
     listed = {record.stem: record for file in folder.glob("keypoints/*.json") for record in read_keypoints(file)}
     for frame, name in list(zip(frames, names, strict=True))[::every]:
         image, camera = folder / "images" / frame.image, read_camera(folder / "cameras" / f"{name}.json")
-        seen = listed[image.stem].observations if listed else observed(image, cache and cache / folder.name)
+        seen = listed[image.stem].observations if listed else perceive(open_photo(image))
         true_rows, rows = match_boxes(frame.people.boxes, seen.boxes)
         if len(rows) > 1:
             same_camera = [each for each, its in zip(frames, names, strict=True) if its == name]
@@ -168,10 +156,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folders", type=Path, nargs="+")
     parser.add_argument("--every", type=int, default=1, help="take every Nth frame")
-    parser.add_argument("--cache", type=Path, help="keep what perception finds in this folder, and reuse it")
     arguments = parser.parse_args()
     for folder in arguments.folders:
-        report(folder.name, list(cases(folder, arguments.every, arguments.cache)))
+        report(folder.name, list(cases(folder, arguments.every)))
 
 
 if __name__ == "__main__":

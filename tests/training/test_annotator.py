@@ -105,13 +105,15 @@ def test_people_on_several_levels_stay_on_them():
     np.testing.assert_allclose(GROUND.elevation(tuned.places.position), levels, atol=0.03)
 
 
-def test_photos_that_are_tuned_together_come_out_as_they_do_alone():
-    crowds = people((0, 5.0, 0), (0.2, 5.4, 0)), people((-1.2, 5.0, 0)), people((-0.2, 6.0, 0), (0, 6.5, 0), (1, 5, 0))
-    photos = [(scene_of(slid(each, [1.06, 0.94, 1][: len(each)])), seen(each), masks_of(each)) for each in crowds]
-    for together, photo in zip(annotate_all(photos, shipped_network(), **QUICK), photos, strict=True):
-        [alone] = annotate_all([photo], shipped_network(), **QUICK)
-        assert abs(alone.bodies.pelvis - photo[0].bodies.pelvis).max() > 0.005
-        np.testing.assert_allclose(together.bodies.keypoints(), alone.bodies.keypoints(), atol=0.02)
+def test_a_photos_result_does_not_depend_on_those_tuned_with_it():
+    def photo(*spots):
+        truth = people(*spots)
+        return scene_of(slid(truth, [1.07, 0.93, 1][: len(truth)])), seen(truth), masks_of(truth)
+
+    pair, others = photo((0, 5.0, 0), (0.2, 5.4, 0)), [photo((x, 6, 0), (0.1, 6.5, 0), (1, 5, 0)) for x in (-0.1, 0.3)]
+    first, second = (annotate_all([other, pair], shipped_network(), **QUICK)[1].bodies for other in others)
+    assert abs(first.pelvis - pair[0].bodies.pelvis).max() > 0.05
+    np.testing.assert_allclose(first.keypoints(), second.keypoints(), atol=2e-3)
 
 
 def ordering(bodies, masks):

@@ -50,7 +50,7 @@ def train(
     steps: Annotated[int | None, _number(_RUN, 1, "Updates of the weights; 30000, or 7000 with --people.")] = None,
     batch: Annotated[int | None, _number(_RUN, 1, "A step and process: 64 crowds, or 40 with --people.")] = None,
     learning_rate: Annotated[
-        float | None, option(_RUN, "RATE", "At its peak: 0.0015. With --people 0.002, or 0.0003 from --init.")
+        float | None, option(_RUN, "RATE", "At its peak: 0.0015. With --people 0.001, or 0.0003 from --init.")
     ] = None,
     seed: Annotated[int, _number(_RUN, 0, "Of everything that is random.")] = 0,
     device: Annotated[str, option(_RUN, "NAME", "auto (the default), cpu or cuda.")] = "auto",

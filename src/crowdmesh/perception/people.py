@@ -44,6 +44,8 @@ def perceive(
     else:
         readings, scores = read_boxes(network, photo, boxes), np.ones(len(boxes))
     seen = observations_of(readings, boxes, scores, (photo.width, photo.height))
+    if own_weights:  # The relation network knows only the shipped network's feature.
+        seen = replace(seen, evidence=replace(seen.evidence, feature=0 * seen.evidence.feature))
     if vitpose:
         found = vitpose.read(photo, seen.boxes)
         in_frame = ((found[..., :2] >= 0) & (found[..., :2] <= (photo.width, photo.height))).all(axis=-1)

@@ -18,6 +18,8 @@ _MOST_SUPPORT = 1.5
 _LEAST_LOG_ODDS = 1.5
 _SAME_PERSON = 0.55
 """The similarity from which two skeletons are one person's."""
+_HEAD_SHARE = 0.4
+"""Of the way from the face to the top of the head. No keypoint tells people apart more finely."""
 
 
 def verify(
@@ -66,7 +68,8 @@ def _similarity(a: Reading, b: Reading, boxes: Floats) -> float:
     """Keypoint similarity, over the points that the one who shows less is seen by."""
     count = len(KEYPOINTS)
     tolerance = 2 * KEYPOINT_SIGMAS * body_size(boxes[box_area(boxes).argmin()])
-    variance = tolerance**2 + np.minimum(a.std, b.std)[:count] ** 2
+    head = np.mean([np.linalg.norm(each.points[-1] - each.points[:5].mean(axis=0)) for each in (a, b)])
+    variance = np.maximum(tolerance, _HEAD_SHARE * head) ** 2 + np.minimum(a.std, b.std)[:count] ** 2
     similar = np.exp(-0.5 * np.square(a.points - b.points)[:count].sum(axis=1) / variance)
     weights = min(((each.visible * each.in_crop)[:count] + 1e-3 for each in (a, b)), key=np.sum)
     return float(similar @ weights / weights.sum())

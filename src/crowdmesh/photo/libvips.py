@@ -39,6 +39,9 @@ class VipsLevel:
             data = pyvips.Region.new(self.image).fetch(x0, y0, x1 - x0, y1 - y0)
         return np.frombuffer(data, np.uint8).reshape(y1 - y0, x1 - x0, 3)
 
+    def turned(self, quarters: int) -> "VipsLevel":
+        return VipsLevel(self.path, self.image.rot(f"d{90 * quarters}"))
+
     def halved(self) -> Level:
         return _halved(self)
 

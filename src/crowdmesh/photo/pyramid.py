@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 import cv2
@@ -27,6 +27,11 @@ class Level(Protocol):
         """The mean of each 2 × 2 block. An odd last row or column is repeated."""
 
 
+class FullLevel(Level, Protocol):
+    def turned(self, quarters: int) -> "FullLevel":
+        """Clockwise."""
+
+
 @dataclass(frozen=True)
 class MemoryLevel:
     pixels: Pixels
@@ -38,6 +43,9 @@ class MemoryLevel:
     def window(self, x0: int, y0: int, x1: int, y1: int) -> Pixels:
         return self.pixels[y0:y1, x0:x1]
 
+    def turned(self, quarters: int) -> Self:
+        return type(self)(np.ascontiguousarray(np.rot90(self.pixels, -quarters)))
+
     def halved(self) -> Self:
         width, height = self.size
         even = cv2.copyMakeBorder(self.pixels, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
@@ -47,12 +55,13 @@ class MemoryLevel:
 class Photo:
     """An upright RGB photo. Threads may share it."""
 
-    def __init__(self, name: str, full: Level, camera: Camera | None = None) -> None:
+    def __init__(self, name: str, full: FullLevel, camera: Camera | None = None) -> None:
         self.name = name
         self.width, self.height = full.size
         self.camera = camera
         """What EXIF says of the lens, if it can be believed."""
-        self._levels = [full]
+        self._full = full
+        self._levels: list[Level] = [full]
         self._growing = threading.Lock()
 
     def overview(self, max_side: int) -> Pixels:
@@ -75,6 +84,13 @@ class Photo:
             inside = _resample(self._level(halvings), origin, step / 2**halvings, (end - begin).tolist())
             pixels[begin[1] : end[1], begin[0] : end[0]] = inside
         return pixels
+
+    def turned(self, quarters: int) -> "Photo":
+        """By so many quarter turns clockwise."""
+        camera = self.camera
+        if camera and quarters % 2:  # A lens from EXIF is centred, and has no distortion.
+            camera = replace(camera, width=camera.height, height=camera.width, cx=camera.cy, cy=camera.cx)
+        return Photo(self.name, self._full.turned(quarters), camera)
 
     def _level(self, halvings: int) -> Level:
         with self._growing:

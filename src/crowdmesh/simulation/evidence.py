@@ -50,12 +50,12 @@ def observe_with_evidence(
     count, shape, stature = len(crowds), visibility.hidden.shape, visibility.stature[:, None]
     boxes, away = detected_boxes(crowds, visibility, rng), turned_away(crowds)
     size = body_size(boxes)[:, None]
-    blur = np.exp(rng.normal(0, 0.25, (count, 1)) + crowds.shared(rng, 1) * 0.7 - 0.35)
-    unsure = blur * np.exp(0.4 * rng.normal(size=shape) @ _CHAINS.T) * np.where(visibility.hidden, 2.8, 1 + 0.5 * away)
-    std = np.hypot(0.5 * KEYPOINT_SIGMAS * np.sqrt(size * 0.45 * stature), 0.7 / crowds.focal_px[:, None]) * unsure
+    blur = np.exp(rng.normal(0, 0.3, (count, 1)) + crowds.shared(rng, 1) * 0.7 - 0.35)
+    unsure = blur * np.exp(0.5 * rng.normal(size=shape) @ _CHAINS.T) * np.where(visibility.hidden, 2.8, 1 + 0.5 * away)
+    std = np.hypot(0.7 * KEYPOINT_SIGMAS * np.sqrt(size * 0.45 * stature), 0.7 / crowds.focal_px[:, None]) * unsure
     # Much of the uncertainty of a clear keypoint is about where a labeller would put it.
     noise = rng.standard_t(4, (*shape, 2)) * 0.7 + _CHAINS @ rng.normal(size=(*shape, 2)) * 0.7
-    keypoints = marked_keypoints(crowds, 0.8, rng) + noise * (std * np.where(visibility.hidden, 0.8, 0.45))[..., None]
+    keypoints = marked_keypoints(crowds, 0.8, rng) + noise * (std * np.where(visibility.hidden, 0.7, 0.4))[..., None]
     swapped = (rng.random((count, 1)) < 0.03 * blur**2) & ON_LEGS
     keypoints = np.where(swapped[..., None], keypoints[:, MIRRORED_KEYPOINTS], keypoints)
     std *= 1 + swapped * rng.random((count, 1))
@@ -77,10 +77,11 @@ def _evidence(crowds: Crowds, visible: Bools, unsure: Floats, model: BodyModel, 
     offsets = (crowds.keypoints - crowds.pelvis[:, None]) / crowds.height[:, None, None]
     behind = np.vecdot(offsets, unit(crowds.pelvis)[:, None])
     # Depth from one picture comes out too flat, leans as a whole, and has its own habits for each keypoint.
-    lean = rng.normal(0, 0.12, (count, 1)) + crowds.shared(rng, 1) * 0.4 - 0.2
+    lean = rng.normal(0, 0.12, (count, 1)) + crowds.shared(rng, 1) * 0.5 - 0.2
     flattening = crowds.shared(rng, 1) * 0.6 + rng.uniform(0.35, 0.65, (count, 1))
     errors = rng.normal(size=behind.shape) * 0.035 * np.sqrt(unsure) + (crowds.shared(rng, len(KEYPOINTS)) - 0.5) * 0.07
-    depth = (behind * flattening + lean * offsets[..., 1] + errors @ _CHAINS.T) * stature
+    reach = np.where(ON_LEGS, rng.uniform(0.5, 1, (count, 1)), 1)
+    depth = (behind * flattening * reach + lean * offsets[..., 1] + errors @ _CHAINS.T) * stature
 
     shown = sigmoid(np.where(visible, 2.5, -1.2) + rng.normal(0, 1.3, visible.shape))
     top_std = 0.012 * stature * unsure[:, :1] * np.exp(rng.normal(0.2, 0.4, (count, 1)))

@@ -37,6 +37,8 @@ _SHAPE_STD, _LOG_HEIGHT_STD = 0.5, 0.06
 _TUNED_LAYERS = ("input.", "encoder", "decoder", "output.")
 _INPUT_SIZE = 0.5
 """Of a typical input of a layer."""
+_LEAST_GRADIENT = 1e-3
+"""Adam takes full steps on any gradient above this, also on rounding noise."""
 _RENDER_EVERY = 65
 """Steps. Bodies hardly move across the picture, so between renderings only the depths of their samples change."""
 
@@ -115,7 +117,7 @@ def _tuned(photos: list[_Photo], network: Network, steps: int, learning_rate: fl
     predicted = partial(predict, replace(network, weights=weights), views, neighbours)
     with torch.no_grad():
         first = predicted()
-    seated, optimiser = first.seated_logit > 0, torch.optim.Adam(biases, fused=True)
+    seated, optimiser = first.seated_logit > 0, torch.optim.Adam(biases, eps=_LEAST_GRADIENT, fused=True)
     # At a constant rate Adam never settles, and sizes would end wherever its last steps threw them.
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, max(steps, 1))
 

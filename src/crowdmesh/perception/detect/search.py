@@ -11,6 +11,7 @@ from crowdmesh.arrays import Floats
 from crowdmesh.errors import InputError
 from crowdmesh.geometry.boxes import box_iou, left_to_right, overlapping
 from crowdmesh.limits import MAX_PEOPLE
+from crowdmesh.perception.detect.dense import search_dense
 from crowdmesh.perception.detect.detections import CLEAR_HEIGHT_PX, Detections, distinct, merged
 from crowdmesh.perception.detect.detr import Detr, model_file
 from crowdmesh.perception.detect.hub import HubDetector
@@ -69,6 +70,7 @@ def find_people(
             break
         tiles = tiles_over(wanted, size, finer)
     if uncertain:
+        others += search_dense(viewer, Detections.concatenate(others))
         people = Detections.concatenate([people, _further(people, Detections.concatenate(others), thresholds)])
     people = people[people.heights * people.scale >= _CREDIBLE_HEIGHT_PX]
     people = people[left_to_right(people.boxes)]

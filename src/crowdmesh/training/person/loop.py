@@ -22,6 +22,10 @@ from crowdmesh.training.person.samples import Sampler
 
 TUNING_RATE = 3e-4
 """For a run that starts from trained weights."""
+_DECAY = 0.2
+"""Towards DINOv2's own weights."""
+_LAST_STRENGTH = 0.55
+"""Of the augmentation, which fades over the second half of a run."""
 _PACE = 0.93
 """Each block learns at this share of the rate of the one above."""
 _TOKEN_SHARES = {0.0: (0.7, 0.3, 0, 0), 0.55: (0.3, 0.5, 0.17, 0.03), 1.0: (0.15, 0.25, 0.33, 0.27)}
@@ -32,7 +36,7 @@ _TOKEN_SHARES = {0.0: (0.7, 0.3, 0, 0), 0.55: (0.3, 0.5, 0.17, 0.03), 1.0: (0.15
 class PersonSettings:
     steps: int = 7000
     batch: int = 40
-    learning_rate: float = 2e-3
+    learning_rate: float = 1e-3
     seed: int = 0
     data: str = ""
     """Describes the people, so that a run is not resumed on others."""
@@ -61,7 +65,8 @@ def train_person_network(
         done = 1 if start else step / settings.steps
         odds = [np.interp(done, list(_TOKEN_SHARES), column) for column in zip(*_TOKEN_SHARES.values(), strict=True)]
         tokens = np.random.default_rng([settings.seed, step]).choice(TOKEN_COUNTS, p=odds)
-        samples = sampler.draw(-(-settings.batch // shards), int(tokens), rng)
+        strength = float(np.interp(done, (0.5, 1), (1, _LAST_STRENGTH)))
+        samples = sampler.draw(-(-settings.batch // shards), int(tokens), rng, strength)
         positions = np.stack([backbone.positions(*grid) for grid in samples.grid.tolist()])
         by_patch, by_person, _ = model(samples.patches, positions, samples.marks)
         return person_losses(by_patch, by_person, samples, ages / ages.sum())
@@ -83,6 +88,9 @@ def _optimisers(weights: dict[str, Tensor], rate: float, dtype: torch.dtype) -> 
     """Muon for the inner matrices, which it trains in fewer steps, and Adam for the rest."""
     inner = [name for name in weights if name.endswith((".up", ".down", "hidden.weight"))]
     depths = {name: BLOCKS - 1 - int(name.split(".")[0][5:]) for name in inner if name.startswith("block")}
-    matrices = [{"params": [weights[name]], "peak": rate * _PACE ** depths.get(name, 5)} for name in inner]
+    matrices = [
+        {"params": [weights[name]], "peak": rate * _PACE ** depths.get(name, 5), "decay": _DECAY * name.endswith(".up")}
+        for name in inner
+    ]
     rest = {"params": [values for name, values in weights.items() if name not in inner], "peak": rate / 2}
     return [Muon(matrices, dtype), torch.optim.AdamW([rest], betas=(0.9, 0.98), weight_decay=0, fused=True)]

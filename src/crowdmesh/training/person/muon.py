@@ -16,7 +16,7 @@ _ADAM_RMS = 0.2
 
 class Muon(torch.optim.Optimizer):
     def __init__(self, groups: Iterable[dict[str, Any]], dtype: torch.dtype) -> None:
-        super().__init__(groups, {"lr": 0.0})
+        super().__init__(groups, {"lr": 0.0, "decay": 0.0})
         self._dtype = dtype
 
     @torch.no_grad()
@@ -24,6 +24,7 @@ class Muon(torch.optim.Optimizer):
         by_shape = defaultdict(list)
         for group in self.param_groups:
             for matrix in group["params"]:
+                matrix.mul_(1 - group["lr"] * group["decay"])
                 state = self.state[matrix]
                 momentum = state.setdefault("momentum", torch.zeros_like(matrix)).lerp_(matrix.grad, 1 - _MOMENTUM)
                 ahead, tall = matrix.grad.lerp(momentum, _MOMENTUM), matrix.shape[0] > matrix.shape[1]

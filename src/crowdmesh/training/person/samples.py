@@ -100,15 +100,15 @@ class Sampler:
         typical = 3 * np.mean([min(person.photo_pixels, _LONGEST_SIDE**2) for person in people])
         self._photo: Callable[[Path], tuple[Pixels, float]] = lru_cache(int(_CACHE_BYTES / typical))(_read)
 
-    def draw(self, count: int, tokens: int, rng: np.random.Generator) -> Samples:
-        """Many tokens go mostly to people who have the pixels to fill them."""
+    def draw(self, count: int, tokens: int, rng: np.random.Generator, strength: float = 1.0) -> Samples:
+        """Many tokens go mostly to people with the pixels to fill them. `strength` is how often to turn and cover."""
         chances = self._weights * np.minimum(self._sizes / (PATCH_PX * tokens**0.5), 1)
         picks = rng.choice(len(chances), count, p=chances / chances.sum())
-        rows = [self._sample(self._people[pick], tokens, rng) for pick in picks]
+        rows = [self._sample(self._people[pick], tokens, rng, strength) for pick in picks]
         return Samples(*map(np.array, zip(*rows, strict=True)))
 
-    def _sample(self, person: Person, tokens: int, rng: np.random.Generator) -> tuple[Any, ...]:
-        angle, mirrored = _random_angle(rng), rng.random() < 0.5
+    def _sample(self, person: Person, tokens: int, rng: np.random.Generator, strength: float) -> tuple[Any, ...]:
+        angle, mirrored = _random_angle(rng) if rng.random() < strength else 0.0, rng.random() < 0.5
         turn, order = _turn(angle, mirrored), MIRRORED_POINTS if mirrored else np.arange(POINTS)
         points, flags = _mapped(turn, person.points)[order], person.flags[order]
         placed, outline = (flags > UNLABELLED) & (flags < UNKNOWN), _mapped(turn, _outline(person))
@@ -117,11 +117,13 @@ class Sampler:
         if is_person and rng.random() < 0.04 and (limb := _limb_box(points, flags, person.size, rng)) is not None:
             box, is_person = limb, False
             cut = _cut_beside(box, rng) if rng.random() < 0.5 else None
-        elif is_person and rng.random() < 0.24:
+        elif is_person and rng.random() < 0.09 and (head := _head_box(points, placed, whole, rng)) is not None:
+            box, cut = head, np.array([-1, 0, 1, 1]) * 4 * person.size + head[[0, 3, 2, 3]]
+        elif is_person and rng.random() < 0.2 * strength:
             box, cut = _cut_short(whole, outline, points, flags == VISIBLE, rng)
 
         other, taken = None, np.zeros((0, 2))
-        if is_person and self._outlined and rng.random() < 0.22:
+        if is_person and self._outlined and rng.random() < 0.22 * strength:
             other = self._beside(whole, angle, rng)
         rivals = [(each, turn) for each in person.companions if each is not person and _overlap(each, person) > 0.1]
         if (rivals or other) and rng.random() < 0.55:
@@ -143,7 +145,7 @@ class Sampler:
             is_person = False
         if other:
             self._paste_person(canvas, *other, points[flags == VISIBLE], rng)
-        if rng.random() < 0.25:
+        if rng.random() < 0.25 * strength:
             centre, radii = rng.uniform(box[:2], box[2:]), rng.uniform(0.06, 0.25, 2) * box_area(box) ** 0.5
             self._paste_thing(canvas, centre + _RING * radii * rng.uniform(0.7, 1.3, (len(_RING), 1)), rng)
         if cut is not None:
@@ -222,7 +224,7 @@ class Sampler:
         """Hide the box `cut` by the photo's edge, by a thing, or by people in front."""
         corners, kind = cut[[[0, 1], [2, 1], [2, 3], [0, 3]]], rng.random()
         below = cut[1] > whole[1] and cut[0] < whole[0] and cut[2] > whole[2]
-        if kind < 0.3 and below and self._outlined:
+        if kind < 0.4 and below and self._outlined:
             for side in (-1, 1):
                 other, transform = self._beside(whole, 0, rng)
                 top = _mapped(transform, other.polygons[0])
@@ -231,7 +233,7 @@ class Sampler:
                     top[:, 1].argmin()
                 ]
                 canvas.paste(self._warped(other, transform, canvas), canvas.mask(other.polygons, transform))
-        elif kind < 0.55:
+        elif kind < 0.62:
             self._paste_thing(canvas, corners, rng)
         else:
             canvas.paste(np.zeros_like(canvas.pixels), canvas.mask([corners], np.eye(2, 3)))
@@ -298,6 +300,18 @@ def _cut_short(
     cover = box + np.r_[-extent, extent]
     cover[side - 2] = kept[side]
     return kept, cover
+
+
+def _head_box(points: Floats, placed: Bools, whole: Floats, rng: np.random.Generator) -> Floats | None:
+    """Around the head and perhaps the shoulders of someone upright: all that shows in a sea of heads."""
+    if placed[:5].sum() < 2 or not placed[5:7].all():
+        return None
+    face, shoulders = points[:5][placed[:5]].mean(axis=0), points[5:7].mean(axis=0)
+    neck = shoulders[1] - face[1]
+    if neck < max(7, 1.5 * abs(shoulders[0] - face[0])):
+        return None
+    box = np.tile(face, 2) + neck * rng.uniform((-0.9, -0.75, 0.4, 0.5), (-0.4, -0.55, 0.9, 1.5))
+    return box.clip(np.tile(whole[:2], 2), np.tile(whole[2:], 2)) if whole[3] > shoulders[1] else None
 
 
 def _limb_box(points: Floats, flags: Ints, size: float, rng: np.random.Generator) -> Floats | None:
