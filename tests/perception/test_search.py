@@ -5,28 +5,28 @@ import numpy as np
 import pytest
 
 from crowdmesh.errors import InputError
-from crowdmesh.geometry.boxes import box_intersection, box_iou
+from crowdmesh.geometry.boxes import box_intersection, box_iou, overlapping
 from crowdmesh.perception.detect import find_people, search
-from crowdmesh.perception.detect.detections import Detections, distinct, merged, overlapping
+from crowdmesh.perception.detect.detections import Detections, distinct, merged
 from crowdmesh.perception.detect.tiles import fit_trend, tiles_over
 from crowdmesh.perception.detect.views import SOFTMAX_THRESHOLDS
 from crowdmesh.photo import open_photo
 
 
 class Blobs:
-    """It misses whoever is under 30 pixels tall, and unsure everyone when there are more than 20."""
+    """It misses whoever is under 30 pixels tall, and is unsure of everyone when there are many."""
 
     thresholds = SOFTMAX_THRESHOLDS
 
-    def __init__(self):
-        self.pixels = []
+    def __init__(self, unsure_from=21):
+        self.pixels, self.unsure_from = [], unsure_from
 
     def __call__(self, pixels):
         self.pixels.append(pixels[..., 0].size)
         stats = cv2.connectedComponentsWithStats((pixels[..., 0] > 127).astype(np.uint8))[2][1:]
         stats = stats[stats[:, 3] >= 30]
         boxes = np.hstack([stats[:, :2], stats[:, :2] + stats[:, 2:4]]) / (pixels.shape[1::-1] * 2)
-        return boxes, np.full(len(boxes), 0.99 if len(boxes) <= 20 else 0.5)
+        return boxes, np.full(len(boxes), 0.99 if len(boxes) < self.unsure_from else 0.5)
 
 
 def standing(feet, heights):
@@ -74,11 +74,26 @@ def test_a_packed_crowd_is_split_until_it_is_sure():
     assert_everyone_once(find_people(photo_of(truth, 1600, 1000), Blobs())[0], truth)
 
 
+def test_a_sea_of_heads_is_followed_as_far_as_it_goes():
+    rows, y = [], 900.0
+    while (width := 14 + (y - 300) / 11) > 14:
+        rows += [[x, y - 1.2 * width, x + width, y] for x in np.arange(20, 900, 1.5 * width)]
+        y -= 1.7 * width
+    truth, detector = np.rint(rows), Blobs(unsure_from=8)
+    photo = photo_of(truth, 2400, 1000)
+    assert len(find_people(photo, detector)[0]) < 0.2 * len(truth)
+    detector.pixels.clear()
+    overlaps = box_iou(truth[:, None], find_people(photo, detector, uncertain=True)[0]) > 0.6
+    assert overlaps.any(axis=1).mean() > 0.9
+    assert overlaps.sum(axis=1).max() == 1
+    assert sum(detector.pixels) < 5 * photo.width * photo.height  # Everywhere at the finest scale would be 30 times.
+
+
 @pytest.mark.parametrize("count", [0, 1, 5])
 def test_an_ordinary_photo_takes_one_look(count):
     truth = standing(np.column_stack([200 + 200 * np.arange(count), np.full(count, 720)]), np.full(count, 300))
     detector = Blobs()
-    boxes, scores = find_people(photo_of(truth, 1280, 720), detector)
+    boxes, scores = find_people(photo_of(truth, 1280, 720), detector, uncertain=True)
     assert (boxes.shape, scores.shape, len(detector.pixels)) == ((count, 4), (count,), 1)
     assert boxes == pytest.approx(truth, abs=1.5)
 

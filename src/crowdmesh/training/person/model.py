@@ -19,6 +19,9 @@ from crowdmesh.perception.person.weights import (
     weight_shapes,
 )
 
+_PERSON_HEAD_SAY = 0.35
+"""The share of its gradient that reaches DINOv2. Its labels are few and noisy, and would drown the keypoints'."""
+
 
 def initial_weights(rng: np.random.Generator) -> Weights:
     """DINOv2 as it is, under random heads."""
@@ -77,7 +80,8 @@ class Model:
         tokens = torch.cat(tapped, dim=-1)
         inside = marked[..., :1] / marked[..., :1].sum(dim=1, keepdim=True)
         pooled = torch.cat([tokens[:, 0], (inside.mT @ tokens[:, 1:])[:, 0]], dim=-1)
-        feature = gelu(self._head("person.hidden", pooled.float()))
+        pooled = pooled.float().detach().lerp(pooled.float(), _PERSON_HEAD_SAY)
+        feature = gelu(self._head("person.hidden", pooled))
         by_patch = self._head("patch.out", gelu(self._head("patch.hidden", tokens)))
         return by_patch[:, 1:].float(), self._head("person.out", feature), feature
 

@@ -277,6 +277,7 @@ def _outline(person: Person) -> Floats:
 
 
 def _jittered(box: Floats, rng: np.random.Generator) -> Floats:
+    box = np.r_[box[:2], np.maximum(box[2:], box[:2] + 2)]
     sides = np.tile(box[2:] - box[:2], 2)
     error = rng.normal(size=4).clip(-2, 2) * rng.choice([0.025, 0.07, 0.12], p=[0.5, 0.35, 0.15])
     jittered: Floats = box + sides * error
@@ -311,7 +312,8 @@ def _head_box(points: Floats, placed: Bools, whole: Floats, rng: np.random.Gener
     if neck < max(7, 1.5 * abs(shoulders[0] - face[0])):
         return None
     box = np.tile(face, 2) + neck * rng.uniform((-0.9, -0.75, 0.4, 0.5), (-0.4, -0.55, 0.9, 1.5))
-    return box.clip(np.tile(whole[:2], 2), np.tile(whole[2:], 2)) if whole[3] > shoulders[1] else None
+    box = box.clip(np.tile(whole[:2], 2), np.tile(whole[2:], 2))
+    return box if (box[2:] - box[:2]).min() > neck / 2 else None
 
 
 def _limb_box(points: Floats, flags: Ints, size: float, rng: np.random.Generator) -> Floats | None:
