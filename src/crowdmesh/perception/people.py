@@ -10,7 +10,7 @@ from crowdmesh.arrays import Floats
 from crowdmesh.errors import InputError
 from crowdmesh.geometry.boxes import left_to_right
 from crowdmesh.perception.detect import find_people, load_detector
-from crowdmesh.perception.person.network import load_person_network
+from crowdmesh.perception.person.network import PersonNetwork, load_person_network
 from crowdmesh.perception.person.observing import observations_of, read_boxes
 from crowdmesh.perception.verification import verify
 from crowdmesh.perception.vitpose import load_vitpose
@@ -28,13 +28,8 @@ def perceive(
     `pose` is a file of weights for the person network, or a ViTPose model, whose keypoints then replace the network's.
     Given `boxes` (N, 4) replace the detector's, and each is taken for a person.
     """
-    suffix = Path(pose).suffix.lower() if pose else ""
-    if suffix == ".tflite":
-        raise InputError(pose, "BlazePose models are no longer read; leave pose out, for the person network")
-    own_weights = Path(pose) if pose and suffix == ".safetensors" else None
+    network, own_weights = person_network(detector, pose, device), _own_weights(pose)
     vitpose = load_vitpose(os.fspath(pose), device) if pose and not own_weights else None
-    # PyTorch may have a device that ONNX Runtime lacks.
-    network = load_person_network(own_weights, "auto" if detector else device)
 
     if boxes is None:
         detect = load_detector(os.fspath(detector) if detector else None, device)
@@ -53,6 +48,19 @@ def perceive(
             seen, keypoints=found[..., :2], confidence=found[..., 2] * in_frame, keypoint_std=0 * seen.keypoint_std
         )
     return replace(seen[left_to_right(seen.boxes)], ids=np.arange(len(seen)))
+
+
+def person_network(detector: Name = None, pose: Name = None, device: str = "auto") -> PersonNetwork:
+    """The one that `perceive` uses."""
+    # PyTorch may have a device that ONNX Runtime lacks.
+    return load_person_network(_own_weights(pose), "auto" if detector else device)
+
+
+def _own_weights(pose: Name) -> Path | None:
+    suffix = Path(pose).suffix.lower() if pose else ""
+    if suffix == ".tflite":
+        raise InputError(pose, "BlazePose models are no longer read; leave pose out, for the person network")
+    return Path(pose) if pose and suffix == ".safetensors" else None
 
 
 def prefetch() -> None:

@@ -90,8 +90,9 @@ class Scene(Reconstruction):
             return f"nobody found{residuals}"
         distances = sorted((self.places.position**2).sum(axis=1) ** 0.5)
         span = " to ".join(dict.fromkeys(f"{distance:.1f}" for distance in (distances[0], distances[-1])))
+        turned = f"; the photo was turned by {self.turn}°" if self.turn else ""
         lens = f"focal length {self.camera.fx:.0f} px ({self.camera.source})"
-        return f"{count} {'person' if count == 1 else 'people'}, {span} m away, {lens}{residuals}"
+        return f"{count} {'person' if count == 1 else 'people'}, {span} m away, {lens}{residuals}{turned}"
 
     def _repr_jpeg_(self) -> bytes:
         """What Jupyter shows."""

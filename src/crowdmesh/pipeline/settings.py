@@ -34,6 +34,8 @@ _RIVALS = [("camera", "focal", "fov"), ("depth", "depth_model"), ("ground_mask",
 _DEPTH_SETTINGS = ("depth", "depth_kind", "depth_model", "ground_mask", "ground_model")
 _MEASURED = ("control_points", "known_distance")
 _CALIBRATING = ("camera", "focal", "fov", "camera_height", "pitch", "ground", *_MEASURED, *_DEPTH_SETTINGS)
+IN_PIXELS = ("camera", "calibration", "region", "depth", "ground_mask", *_MEASURED)
+"""The settings that would not suit a photo once it is turned."""
 _FOV_DEGREES = 0.1, 150
 
 
@@ -165,6 +167,9 @@ class Settings(SceneSettings):
         "Reuse the lens, the ground and the world frame of this camera's earlier result.",
         "Or its `calibration`.",
     )
+    turn: int | None = _option(
+        KNOWN, int, "DEGREES", "Turn the photo clockwise by 0, 90, 180 or 270. By default its content decides."
+    )
     weights: Location | None = _option(MODELS, Path, "FILE", "A network from `crowdmesh train`.")
     detector: Location | None = _option(MODELS, str, "NAME", "A detector's hub name or folder (torch extra).")
     pose: Location | None = _option(
@@ -177,6 +182,8 @@ class Settings(SceneSettings):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._refuse_rivals(("keypoints", "boxes", "detector"), ("keypoints", "pose"))
+        if self.turn not in (None, 0, 90, 180, 270):
+            raise InputError("turn", f"{self.turn} is not one of 0, 90, 180 and 270 degrees")
         self._refuse_rivals(*(("calibration", name) for name in _CALIBRATING))
 
     def require_one_photo(self, count: int) -> None:

@@ -17,13 +17,14 @@ from crowdmesh.geometry.boxes import left_to_right
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.likelihood import people_from_bodies
 from crowdmesh.perception.depth import DepthMap
-from crowdmesh.perception.people import perceive
+from crowdmesh.perception.orientation import quarter_turns
+from crowdmesh.perception.people import perceive, person_network
 from crowdmesh.perception.stored_resnet import resnet_features
 from crowdmesh.photo import Photo
 from crowdmesh.pipeline import inputs
 from crowdmesh.pipeline.result import Relations, Scene
 from crowdmesh.pipeline.selection import for_kept, kept_people
-from crowdmesh.pipeline.settings import Settings
+from crowdmesh.pipeline.settings import IN_PIXELS, Settings
 from crowdmesh.placement import place_mannequins
 from crowdmesh.readers.keypoints import ImageRecord
 from crowdmesh.readers.names import portable
@@ -37,6 +38,7 @@ _KEPT_SIDE_PX, _KEPT_PERSON_PX = (2048, 4096), 100
 
 def solve_scene(photo: Photo | None, record: ImageRecord | None, settings: Settings) -> Scene:
     """The scene in a photo, in a record of keypoints, or in both. With `settings.boxes`, the record holds those."""
+    photo = photo.turned(settings.turn // 90) if photo and settings.turn else photo
     calibration = inputs.given_calibration(settings)
     camera = inputs.choose_camera(settings, photo, record.size if record else None, calibration)
     constraints, network = inputs.constraints(settings), inputs.network_in(settings.weights)
@@ -45,6 +47,8 @@ def solve_scene(photo: Photo | None, record: ImageRecord | None, settings: Setti
         depth, mask = inputs.depth_map(settings, photo, camera), inputs.ground_mask(settings, photo, camera)
 
     everyone, ids = _everyone(photo, record and record.for_photo((camera.width, camera.height)), settings)
+    if photo and not record and settings.turn is None and (turn := _missing_turn(photo, everyone, settings)):
+        return solve_scene(photo, None, replace(settings, turn=turn))
     kept = kept_people(everyone, camera, settings)
     observations, constraints = _with_stored_resnet(everyone[kept], network, photo), for_kept(constraints, kept)
     boxes = observations.boxes
@@ -78,6 +82,7 @@ def solve_scene(photo: Photo | None, record: ImageRecord | None, settings: Setti
         groups=recovery.groups,
         has_keypoints=np.any(observations.confidence > 0, axis=1),
         image=photo.name if photo else portable(record.name or "").name if record else "",
+        turn=settings.turn or 0,
         calibration=calibration,
         numbers=observations.ids,
         ids=tuple(compress(ids, kept)),
@@ -103,6 +108,15 @@ def _everyone(
         assert photo
         seen = perceive(photo, None, settings.pose, settings.device, seen.boxes)
     return seen, [record.ids[row] for row in order] if record.ids else []
+
+
+def _missing_turn(photo: Photo, people: Observations, settings: Settings) -> int:
+    """The degrees clockwise that would set the photo upright."""
+    turn = 90 * quarter_turns(person_network(settings.detector, settings.pose, settings.device), photo, people)
+    if turn and (given := settings.given(*IN_PIXELS)):
+        remedy = f"give a turn of {turn} and the {given[0]} for the upright photo, or a turn of 0"
+        raise InputError(photo.name, f"it seems to be {'upside down' if turn == 180 else 'on its side'}; {remedy}")
+    return turn
 
 
 def _image_id(record: ImageRecord) -> int | str:

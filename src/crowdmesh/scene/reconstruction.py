@@ -127,6 +127,8 @@ class Reconstruction:
     """(N,)"""
     image: str = ""
     """The photo's file name, without its folder."""
+    turn: int = 0
+    """Degrees clockwise by which the photo was set upright, beyond its EXIF turn. Pixels are of the turned photo."""
     calibration: Calibration | None = None
     """What `camera` and `ground` come from. None in a scene that was stored without it."""
     numbers: Ints = field(default_factory=lambda: np.zeros(0, int))

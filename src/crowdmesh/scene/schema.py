@@ -118,6 +118,7 @@ class StoredScene(Struct, kw_only=True):
 
     format: Literal[1]
     image: Annotated[str, _means("The photo's file name.")] = ""
+    turn: Annotated[Literal[0, 90, 180, 270], _means("Degrees clockwise by which it was set upright, after EXIF.")] = 0
     camera: StoredCamera
     ground: StoredGround | None
     world_from_camera: Annotated[

@@ -3,7 +3,7 @@
 import codecs
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 import numpy as np
@@ -49,6 +49,7 @@ def encode_scene(reconstruction: Reconstruction) -> bytes:
     scene = StoredScene(
         format=FORMAT,
         image=valid_text(reconstruction.image),
+        turn=cast(Any, reconstruction.turn),
         camera=StoredCamera(
             **{key: np.asarray(value).tolist() for key, value in asdict(reconstruction.camera).items()}
         ),
@@ -94,6 +95,7 @@ def read_scene(path: Path) -> Reconstruction:
         groups=column("group", kind=int),
         has_keypoints=column("has_keypoints", kind=bool),
         image=scene.image,
+        turn=scene.turn,
         calibration=_calibration(scene, camera, ground, path),
         numbers=np.array(numbers, int),
         ids=tuple(number if one.id is None else one.id for one, number in zip(people, numbers, strict=True)),

@@ -28,10 +28,9 @@ _ARMS = {
     "on_table": [(0.25, -0.8, 0.55), (-0.45, 0.15, 1)],
     "reaching": [(0.2, -0.55, 0.8), (0.05, -0.1, 1)],
     "propping": [(0.3, -1, -0.5), (0.25, -1, -0.35)],
-    "spread": [(1, 0.1, 0.1), (1, 0.25, 0.3)],
-    "pushing": [(0.2, -0.1, 1), (0.1, 0.1, 1)],
 }
 _AFOOT = dict.fromkeys(_ARMS, 1.0) | {"hanging": 12, "pocket": 3, "holding": 4, "folded": 2, "clasped": 2}
+_ARMS |= {"spread": [(1, 0.1, 0.1), (1, 0.25, 0.3)], "pushing": [(0.2, -0.1, 1), (0.1, 0.1, 1)]}
 _SEATED = {"on_lap": 7, "on_table": 5, "holding": 3, "clasped": 3, "hanging": 2} | dict.fromkeys(
     ["folded", "at_face", "talking", "reaching", "propping", "embracing", "waving"], 1.0
 )
@@ -142,7 +141,9 @@ def recipe_poses(activity: Activity, count: int, joints: Articulation, rng: np.r
         pelvis = _wobble(count, (0.25, 0, 0.25), rng) @ turn_about("x", np.full(count, np.pi)) @ pelvis
     elif activity == "tumble":
         pelvis = turn_about("x", rng.uniform(-np.pi, np.pi, count)) @ _wobble(count, (0, 0.6, 0.6), rng) @ pelvis
-    lift = rng.uniform(0.1, 0.45, size=count) * (rng.random(count) < {"jump": 1, "tumble": 0.7}.get(activity, 0))
+    lift = rng.uniform(0.1, 0.45, size=count) * (
+        rng.random(count) < 0.7 if activity == "tumble" else activity == "jump"
+    )
     return Poses(pelvis, angles, lift, np.full(count, ACTIVITIES.index(activity)))
 
 
