@@ -37,11 +37,12 @@ def test_a_turned_photo_gives_the_scene_of_the_upright_one(quarters, tmp_path):
     assert crowdmesh.load(tmp_path).turn == scene.turn
 
 
-def test_one_gymnast_upside_down_does_not_turn_a_photo():
-    scene = crowdmesh.reconstruct(painted([(0, 5, 0)], "handstand"), focal=600)
-    [joints] = [person.joints for person in scene.people]
-    assert scene.turn == 0
-    assert joints["left_wrist"][1] > joints["pelvis"][1] > joints["left_ankle"][1]
+@pytest.mark.parametrize("count", [1, 2])
+def test_gymnasts_upside_down_stay_on_their_hands_and_do_not_turn_a_photo(count):
+    scene = crowdmesh.reconstruct(painted([(-0.9, 5, 0), (0.9, 5.5, 0)][:count], "handstand"), focal=600)
+    assert (scene.turn, len(scene.people)) == (0, count)
+    for joints in (person.joints for person in scene.people):
+        assert joints["left_wrist"][1] > joints["left_shoulder"][1] > joints["pelvis"][1]
 
 
 def test_with_a_camera_a_photo_on_its_side_is_refused_until_the_turn_is_given():

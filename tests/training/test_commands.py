@@ -165,6 +165,7 @@ def test_weights_with_a_resnet_of_their_own_run_and_can_be_trained_on(command, d
     options = f"--keypoints {data}/keypoints.json --weights {old} --outputs scene"
     command(f"reconstruct {data}/photos/a.jpg {options}").succeeded()
     command(f"reconstruct {options}").refused("need the photo")
+    assert "nobody" in command(f"reconstruct --weights {old} --outputs scene", write_photo("blank.jpg")).succeeded()
     command(f"train --labels {data}/labels --images {QUICK} --init", old).succeeded()
     assert "backbone" not in load_network(Path("run/weights.safetensors")).notes
 

@@ -121,6 +121,13 @@ def test_each_form_of_label_gets_its_flag(tmp_path):
     assert not hand.is_person and hand.flags[17] == UNLABELLED
 
 
+def test_other_things_than_people_are_left_out(tmp_path):
+    document = json.loads((path := write_people(tmp_path, category_id=1)).read_text())
+    document["annotations"].append({"image_id": 1, "bbox": [0, 0, 50, 50], "category_id": 18})
+    path.write_text(json.dumps(document | {"categories": [{"id": 1, "name": "person"}, {"id": 18, "name": "dog"}]}))
+    assert len(read_people(path)) == len(POINTS)
+
+
 def test_tuning_on_a_users_file_learns_their_way_of_labelling(command, tmp_path):
     moved = POINTS + np.where(np.arange(21)[:, None] == 0, (0, -7), 0)
     command(

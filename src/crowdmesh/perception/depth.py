@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
 import numpy as np
+import pyvips
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -121,8 +122,6 @@ def read_ground_mask(path: str | Path, photo_size: tuple[int, int]) -> Bools:
 
 def _read_map(path: Path, photo_size: tuple[int, int]) -> NDArray[Any]:
     """Values (H, W, bands) that cover the photo."""
-    import pyvips
-
     with reading(path, "NPY, PNG or TIFF (of up to 32 bits)", pyvips.Error, EOFError):
         if path.suffix.lower() == ".npy":
             values = np.lib.format.open_memmap(path, "r").squeeze()

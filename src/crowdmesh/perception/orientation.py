@@ -25,7 +25,7 @@ def quarter_turns(network: PersonNetwork, photo: Photo, people: Observations) ->
         return 0
     parts = _PARTS * np.tile((photo.width, photo.height), 2)
     ups = on_all_cores(lambda part: network.read(photo, part, _PART_TOKENS).up, parts)
-    log_odds = by_people + _log_odds(np.array(ups)) * _SCENE_WORTH
+    log_odds = np.minimum(by_people - by_people[0], _LOG_ODDS_OF_UPRIGHT - 1) + _log_odds(np.array(ups)) * _SCENE_WORTH
     log_odds[0] += _LOG_ODDS_OF_UPRIGHT
     return int(log_odds.argmax())
 

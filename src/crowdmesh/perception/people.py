@@ -52,8 +52,9 @@ def perceive(
 
 def person_network(detector: Name = None, pose: Name = None, device: str = "auto") -> PersonNetwork:
     """The one that `perceive` uses."""
+    weights = _own_weights(pose)
     # PyTorch may have a device that ONNX Runtime lacks.
-    return load_person_network(_own_weights(pose), "auto" if detector else device)
+    return load_person_network(weights, "auto" if device != "cpu" and (detector or (pose and not weights)) else device)
 
 
 def _own_weights(pose: Name) -> Path | None:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from filelock import FileLock
 from platformdirs import user_cache_path
 
 from crowdmesh.errors import CrowdmeshError, InputError
@@ -77,8 +78,6 @@ def keep(path: Path, write: Callable[[Path], None], size: int | None = None) -> 
 
     if sound():
         return path
-    from filelock import FileLock
-
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.parent / ".lock"):

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pillow_heif
 from numpy.typing import NDArray
-from PIL import Image, UnidentifiedImageError
+from PIL import Image, ImageCms, UnidentifiedImageError
 from PIL.ExifTags import Base as Tag
 
 from crowdmesh.arrays import Pixels
@@ -152,8 +152,6 @@ def _decode(image: Image.Image) -> MemoryLevel:
     if (turn := _UPRIGHTING.get(image.getexif().get(Tag.Orientation, 1))) is not None:
         image = image.transpose(turn)
     if image.mode == "CMYK" and profile:
-        from PIL import ImageCms
-
         press, screen = ImageCms.ImageCmsProfile(io.BytesIO(profile)), ImageCms.createProfile("sRGB")
         image = ImageCms.profileToProfile(image, press, screen, outputMode="RGB") or image
     if image.mode.startswith("I"):

@@ -38,7 +38,10 @@ _KEPT_SIDE_PX, _KEPT_PERSON_PX = (2048, 4096), 100
 
 def solve_scene(photo: Photo | None, record: ImageRecord | None, settings: Settings) -> Scene:
     """The scene in a photo, in a record of keypoints, or in both. With `settings.boxes`, the record holds those."""
-    photo = photo.turned(settings.turn // 90) if photo and settings.turn else photo
+    if settings.turn:
+        if photo is None:
+            raise InputError("turn", "there is no photo to turn")
+        photo = photo.turned(settings.turn // 90)
     calibration = inputs.given_calibration(settings)
     camera = inputs.choose_camera(settings, photo, record.size if record else None, calibration)
     constraints, network = inputs.constraints(settings), inputs.network_in(settings.weights)

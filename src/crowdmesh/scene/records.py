@@ -95,7 +95,7 @@ class Observations(Rows):
     def __post_init__(self) -> None:
         if not len(self.keypoint_std):
             object.__setattr__(self, "keypoint_std", np.zeros(self.confidence.shape))
-        if not len(self.evidence):
+        if len(self.evidence) != len(self):
             object.__setattr__(self, "evidence", Evidence.none(len(self)))
         if not len(self.ids):
             object.__setattr__(self, "ids", np.arange(len(self)))

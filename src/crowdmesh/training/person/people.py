@@ -32,6 +32,7 @@ class _Annotation(Struct):
     bbox: tuple[float, float, float, float]
     keypoints: list[float] | None = None
     iscrowd: bool = False
+    category_id: int | None = None
     foot_kpts: list[float] | None = None
     head_top: tuple[float, float, float] | None = None
     neck: tuple[float, float, float] | None = None
@@ -45,9 +46,15 @@ class _Annotation(Struct):
     weight: Annotated[float, Meta(gt=0, le=1e6)] = 1.0
 
 
+class _Category(Struct):
+    id: int
+    name: str
+
+
 class _File(Struct):
     images: list[_Image]
     annotations: list[_Annotation]
+    categories: list[_Category] = []
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +89,7 @@ def read_people(path: Path) -> list[Person]:
     """The photos lie beside the file, or in `images` beside it."""
     document = typed(read_json(path), _File, path)
     images, by_photo = {image.id: image for image in document.images}, defaultdict[object, list[Person]](list)
+    things = {each.id for each in document.categories if each.name.lower() != "person" and document.categories[1:]}
     for number, entry in enumerate(document.annotations):
         if entry.image_id not in images:
             raise InputError(path, f"annotations[{number}] is of the image {entry.image_id}, which is not listed")
@@ -89,7 +97,8 @@ def read_people(path: Path) -> list[Person]:
         x, y, width, height = shaped(entry.bbox, f"{name}.bbox", (4,), path)
         points = _points(entry, name, path)
         flags = points[:, 2].astype(int)
-        if entry.iscrowd or min(width, height) < 2 or (entry.keypoints and not np.isin(flags, (HIDDEN, VISIBLE)).any()):
+        unlabelled = entry.person and entry.keypoints and not np.isin(flags, (HIDDEN, VISIBLE)).any()
+        if entry.iscrowd or entry.category_id in things or min(width, height) < 2 or unlabelled:
             continue
         places = (path.parent / image.file_name, path.parent / "images" / image.file_name)
         if not (photo := next(filter(Path.is_file, places), None)):
