@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from crowdmesh.perception.keypoints.skeletons import bump
 
 from crowdmesh.errors import InputError
 from crowdmesh.perception.people import perceive
@@ -9,6 +8,12 @@ from crowdmesh.photo import open_photo
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
+
+
+def bump(centres, width, shape):
+    cells = np.indices(shape[-2:])[::-1]
+    return np.exp(-0.5 * np.square(cells - centres[..., None, None]).sum(axis=1) / width**2)
+
 
 BOXES = np.array([[20.0, 30, 90, 200], [150, 60, 290, 140]])
 SPOTS = np.array([[40.3, 170.8], [260.6, 80.1]])

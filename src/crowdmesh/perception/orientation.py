@@ -12,9 +12,11 @@ _UPS = np.array([(0, -1), (-1, 0), (0, 1), (1, 0)])
 """Where up is in a photo that needs 0 to 3 quarter turns clockwise."""
 _MISLEADING = 0.04
 """The share of crops that point the wrong way, however surely: gymnasts, sleepers, ceilings."""
-_PEOPLE_WORTH, _SCENE_WORTH = 2.0, 2.0
+_PEOPLE_WORTH, _SCENE_WORTH = 3.0, 1.5
 """Crops of one photo err together, so all its people count as at most so many, and all its parts as so many."""
 _LOG_ODDS_OF_UPRIGHT = 6.5
+_TRAINING_PRIOR = np.array([2.5, 0, 0, 0])
+"""Most training crops were upright, so of a part that shows nothing the network says that it is."""
 _PARTS = np.array([(0, 0, 2, 2), (0, 0, 1, 1), (1, 0, 2, 1), (0, 1, 1, 2), (1, 1, 2, 2)]) / 2
 _PART_TOKENS = 72
 
@@ -25,7 +27,7 @@ def quarter_turns(network: PersonNetwork, photo: Photo, people: Observations) ->
         return 0
     parts = _PARTS * np.tile((photo.width, photo.height), 2)
     ups = on_all_cores(lambda part: network.read(photo, part, _PART_TOKENS).up, parts)
-    log_odds = np.minimum(by_people - by_people[0], _LOG_ODDS_OF_UPRIGHT - 1) + _log_odds(np.array(ups)) * _SCENE_WORTH
+    log_odds = by_people + (_log_odds(np.array(ups)) - _TRAINING_PRIOR) * _SCENE_WORTH
     log_odds[0] += _LOG_ODDS_OF_UPRIGHT
     return int(log_odds.argmax())
 

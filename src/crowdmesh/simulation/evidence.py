@@ -76,7 +76,7 @@ def _evidence(crowds: Crowds, visible: Bools, unsure: Floats, model: BodyModel, 
     stature = (crowds.height / crowds.pelvis[:, 2])[:, None]
     offsets = (crowds.keypoints - crowds.pelvis[:, None]) / crowds.height[:, None, None]
     behind = np.vecdot(offsets, unit(crowds.pelvis)[:, None])
-    # Depth from one picture comes out too flat, mostly leans towards the camera, and has its own habits for each keypoint.
+    # Depth from one picture comes out too flat, mostly leans towards the camera, and has habits for each keypoint.
     lean = rng.normal(0, 0.12, (count, 1)) + crowds.shared(rng, 1) * 0.6 - 0.12
     flattening = crowds.shared(rng, 1) * 0.6 + rng.uniform(0.35, 0.65, (count, 1))
     errors = rng.normal(size=behind.shape) * 0.035 * np.sqrt(unsure) + (crowds.shared(rng, len(KEYPOINTS)) - 0.5) * 0.07
