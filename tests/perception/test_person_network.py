@@ -88,14 +88,11 @@ def test_neither_the_order_of_boxes_nor_the_number_of_threads_changes_anything(m
         assert first is seen.ids or np.array_equal(first, second)
 
 
-def test_a_mirrored_pass_reads_what_a_mirrored_photo_gives():
+def test_a_mirrored_photo_gives_mirrored_keypoints():
     picture, pixels = crowd()
-    (x0, y0, x1, y1), network = picture.boxes[0], load_person_network()
-    mirrored = network.read(open_photo(picture.pixels), picture.boxes[0], 72, mirrored=True)
-    flipped = open_photo(picture.pixels[:, ::-1].copy())
-    points = network.read(flipped, np.array([CAMERA.width - x1, y0, CAMERA.width - x0, y1]), 72).points
-    assert abs(mirrored.points[:21] - points[MIRRORED_KEYPOINTS] * (-1, 1) - (CAMERA.width, 0)).mean() < 0.5
-    assert keypoint_similarity(mirrored.points[:21], pixels[0], picture.boxes[0]).mean() > 0.85
+    x0, y0, x1, y1 = picture.boxes[0]
+    seen = look(picture.pixels[:, ::-1], [CAMERA.width - x1, y0, CAMERA.width - x0, y1])
+    assert scores(seen, pixels[:1, MIRRORED_KEYPOINTS] * (-1, 1) + (CAMERA.width, 0)) > 0.85
 
 
 @pytest.mark.parametrize("turns", [1, 2, 3])

@@ -8,13 +8,15 @@ from scipy.special import logit
 from crowdmesh.arrays import Floats, Ints
 from crowdmesh.body.skeleton import KEYPOINT_SIGMAS, KEYPOINTS, body_size
 from crowdmesh.geometry.boxes import box_area, overlapping
-from crowdmesh.perception.person.network import PersonNetwork, Reading
+from crowdmesh.perception.person.network import NOBODY, PersonNetwork, Reading
 from crowdmesh.perception.person.observing import read_box
 from crowdmesh.photo import Photo
 from crowdmesh.threads import on_all_cores
 
 _MOST_SUPPORT = 1.5
 """In log-odds. Detectors learn that a hand is a person, so however sure they are, the network may overrule them."""
+_LEGIBLE_PX = 32
+"""In a smaller box the network sees a person in any blur, and its word counts for less."""
 _LEAST_LOG_ODDS = 1.5
 _SAME_PERSON = 0.55
 """The similarity from which two skeletons are one person's."""
@@ -30,6 +32,7 @@ def verify(
     Its own people are read first. For every other box the network is asked who is there besides them.
     """
     support = np.minimum(logit(scores.clip(1e-3, 1 - 1e-3)) - logit(likely), _MOST_SUPPORT)
+    legible = np.minimum(np.sqrt(box_area(boxes)) / _LEGIBLE_PX, 1)
     neighbours: list[list[int]] = [[] for _ in boxes]
     for a, b in zip(*overlapping(boxes), strict=True):
         neighbours[a].append(b)
@@ -38,12 +41,12 @@ def verify(
 
     def read(row: int) -> Reading:
         taken = [_seen_points(accepted[other]) for other in neighbours[row] if other in accepted]
-        return read_box(network, photo, boxes[row], np.vstack([np.zeros((0, 2)), *taken]))
+        return read_box(network, photo, boxes[row], np.vstack([NOBODY, *taken]))
 
     def accept(rows: Sequence[int]) -> list[int]:
         """Returns those who turn out to be someone already accepted."""
         readings, repeats = dict(zip(rows, on_all_cores(read, rows), strict=True)), []
-        log_odds = {row: reading.person_logit + support[row] for row, reading in readings.items()}
+        log_odds = {row: reading.person_logit * legible[row] + support[row] for row, reading in readings.items()}
         for row in sorted(rows, key=lambda row: (-scores[row], *boxes[row])):
             if log_odds[row] > _LEAST_LOG_ODDS:
                 others = (other for other in neighbours[row] if other in accepted)

@@ -6,12 +6,11 @@ from itertools import accumulate
 import numpy as np
 
 from crowdmesh.arrays import Array, like, namespace
-from crowdmesh.body.skeleton import KEYPOINTS, MIRRORED_KEYPOINTS
+from crowdmesh.body.skeleton import KEYPOINTS
 from crowdmesh.scene.records import AGE_BANDS, RESTS
 
 POINTS = len(KEYPOINTS) + 1
 """The keypoints, then the top of the head."""
-MIRRORED_POINTS = np.append(MIRRORED_KEYPOINTS, POINTS - 1)
 BUILD_UNIT = 0.25
 CELLS = 4
 """Of a heatmap, along each side of a patch."""

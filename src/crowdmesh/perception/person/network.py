@@ -1,7 +1,7 @@
 """Running the person network on one box, with ONNX Runtime."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -13,7 +13,6 @@ from crowdmesh.perception.person.crops import Crop
 from crowdmesh.perception.person.heads import (
     BUILD_UNIT,
     CELLS,
-    MIRRORED_POINTS,
     PATCH_OUTPUTS,
     PERSON_OUTPUTS,
     read_points,
@@ -34,7 +33,7 @@ _GRAPH_VERSION = 1
 """Raise it when `build_person_network` changes, so that caches are rebuilt."""
 _STD_PER_SCALE = 2**0.5
 """The network gives the scale of Student's t with four degrees of freedom."""
-_NOBODY = np.zeros((0, 2))
+NOBODY = np.zeros((0, 2))
 
 
 @dataclass(frozen=True)
@@ -58,19 +57,6 @@ class Reading:
     up: Floats
     feature: Floats
 
-    def joined(self, mirrored: "Reading") -> "Reading":
-        """With a second reading. Points that the two agree on are averaged; of the others, the surer one stands."""
-        apart = np.linalg.norm(self.points - mirrored.points, axis=-1)
-        share = self.std**2 / (self.std**2 + mirrored.std**2)
-        share = np.where(apart < 2 * np.hypot(self.std, mirrored.std), share, share > 0.5)
-        names = "in_crop", "visible", "depth", "silhouette", "person_logit", "age", "build", "rest_logits", "up"
-        return replace(
-            self,
-            points=self.points + share[:, None] * (mirrored.points - self.points),
-            std=self.std + share * (mirrored.std - self.std),
-            **{name: (getattr(self, name) + getattr(mirrored, name)) / 2 for name in names},
-        )
-
 
 class PersonNetwork:
     """Threads may share it. A pass takes one core and one crop, so nobody's result depends on a batch."""
@@ -79,19 +65,17 @@ class PersonNetwork:
         self._session = open_session(model_file(weights, provider), provider, threads=1)
         self._positions = Positions(store.fetch(BASE_MODEL))
 
-    def read(self, photo: Photo, box: Floats, tokens: int, taken: Floats = _NOBODY, mirrored: bool = False) -> Reading:
+    def read(self, photo: Photo, box: Floats, tokens: int, taken: Floats = NOBODY) -> Reading:
         """Whoever is in the box, other than the people with the keypoints `taken` (K, 2)."""
-        crop, step = Crop.around(box, tokens), -1 if mirrored else 1
-        marks, flip = crop.marks(box, taken).reshape(crop.rows, crop.columns, -1), np.array([step, 1])
-        marks[..., :2] = marks[:, ::step, :2]
+        crop = Crop.around(box, tokens)
         inputs = {
-            "patches": crop.patches(photo.region(crop.region, crop.size)[:, ::step]),
+            "patches": crop.patches(photo.region(crop.region, crop.size)),
             "positions": self._positions(crop.columns, crop.rows),
-            "marks": marks.reshape(tokens, -1),
+            "marks": crop.marks(box, taken),
         }
         by_patch, by_person, feature = self._session.run(None, inputs)
         patch, person = split(by_patch[None], PATCH_OUTPUTS), split(by_person, PERSON_OUTPUTS)
-        found, order = read_points(patch, person, crop.centres[None]), MIRRORED_POINTS if mirrored else slice(None)
+        found = read_points(patch, person, crop.centres[None])
 
         outside, patch_px = person["outside"][0], crop.patch.prod() ** 0.5
         points = np.where(outside[:, None] > 0, found.rough[0], found.fine[0])
@@ -99,17 +83,17 @@ class PersonNetwork:
         cells = patch["silhouette"].reshape(crop.rows, crop.columns, CELLS, CELLS).swapaxes(1, 2)
         return Reading(
             crop=crop,
-            points=crop.to_photo(points[order] * flip),
-            std=scale[order] * _STD_PER_SCALE * patch_px,
-            in_crop=sigmoid(-outside[order]),
-            visible=sigmoid(found.visible_logit[0, order]),
-            depth=found.depth[0, order] * patch_px,
-            silhouette=sigmoid(cells.reshape(crop.rows * CELLS, -1)[:, ::step]),
+            points=crop.to_photo(points),
+            std=scale * _STD_PER_SCALE * patch_px,
+            in_crop=sigmoid(-outside),
+            visible=sigmoid(found.visible_logit[0]),
+            depth=found.depth[0] * patch_px,
+            silhouette=sigmoid(cells.reshape(crop.rows * CELLS, -1)),
             person_logit=float(person["person"][0, 0]),
             age=person["age"][0] - person["age"][0, -1],
             build=float(person["build"][0, 0]) * BUILD_UNIT,
             rest_logits=person["rest"][0],
-            up=person["up"][0] * flip,
+            up=person["up"][0],
             feature=feature[0],
         )
 

@@ -10,12 +10,12 @@ from crowdmesh.arrays import Floats, Ints
 from crowdmesh.body.skeleton import KEYPOINTS, expected_similarity
 from crowdmesh.geometry.boxes import box_area
 from crowdmesh.perception.person.crops import TOKEN_COUNTS
-from crowdmesh.perception.person.network import PersonNetwork, Reading
+from crowdmesh.perception.person.network import NOBODY, PersonNetwork, Reading
 from crowdmesh.photo import Photo
 from crowdmesh.scene.records import Evidence, Observations
 from crowdmesh.threads import on_all_cores
 
-_TOKENS_FROM_PX = 45, 80, 120
+_TOKENS_FROM_PX = 32, 55, 100
 """A box gets the next of `TOKEN_COUNTS` when the square root of its area passes each of these."""
 
 
@@ -24,8 +24,7 @@ def tokens_for(box: Floats) -> int:
     return TOKEN_COUNTS[np.searchsorted(_TOKENS_FROM_PX, box_area(box) ** 0.5)]
 
 
-def read_box(network: PersonNetwork, photo: Photo, box: Floats, taken: Floats | None = None) -> Reading:
-    taken = np.zeros((0, 2)) if taken is None else taken
+def read_box(network: PersonNetwork, photo: Photo, box: Floats, taken: Floats = NOBODY) -> Reading:
     return network.read(photo, box, tokens_for(box), taken)
 
 
