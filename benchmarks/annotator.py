@@ -20,7 +20,7 @@ from crowdmesh.geometry.boxes import box_around
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.geometry.planes import Ground, up_from_tilt
 from crowdmesh.perception.person.network import load_person_network
-from crowdmesh.perception.person.observing import instance_mask, read_boxes
+from crowdmesh.perception.person.observing import instance_mask, read_labelled
 from crowdmesh.photo import open_photo
 from crowdmesh.pipeline.settings import Settings
 from crowdmesh.pipeline.stages import solve_scene
@@ -134,7 +134,7 @@ def measure_pairs(count, rng):
         masks = {
             "none": None,
             "true": true_masks(truth, camera),
-            "perceived": instance_mask(read_boxes(load_person_network(), photo, seen.boxes), photo, (160, 160)),
+            "perceived": instance_mask(read_labelled(load_person_network(), photo, seen), photo, (160, 160)),
         }
         tuned = annotate([(scene, seen, mask) for mask in masks.values()], shipped_network())
         found = {f"{name} masks": each.bodies for name, each in zip(masks, tuned, strict=True)}

@@ -14,7 +14,7 @@ from crowdmesh.batch.source import Source
 from crowdmesh.errors import InputError
 from crowdmesh.geometry.boxes import left_to_right
 from crowdmesh.perception.person.network import Reading, load_person_network
-from crowdmesh.perception.person.observing import instance_mask, observations_of, read_boxes
+from crowdmesh.perception.person.observing import instance_mask, observations_of, read_labelled
 from crowdmesh.photo import Photo
 from crowdmesh.pipeline.inputs import network_in
 from crowdmesh.pipeline.outputs import FILES
@@ -65,7 +65,7 @@ class Annotator:
             size = photo.width, photo.height
             record = record.for_photo(size)
             given = record.observations
-            readings = read_boxes(load_person_network(), photo, given.boxes)
+            readings = read_labelled(load_person_network(), photo, given)
             evidence = observations_of(readings, given.boxes, given.scores, size).evidence
             record = replace(record, observations=replace(given, evidence=evidence))
         scene = solve_scene(photo, record, settings)

@@ -10,9 +10,10 @@ from crowdmesh.geometry.camera import Camera
 from crowdmesh.geometry.planes import Ground, up_from_tilt
 from crowdmesh.perception.person.crops import TOKEN_COUNTS, Crop
 from crowdmesh.perception.person.network import load_person_network
-from crowdmesh.perception.person.observing import instance_mask, observations_of, read_boxes
+from crowdmesh.perception.person.observing import instance_mask, observations_of, read_boxes, read_labelled
 from crowdmesh.perception.verification import verify
 from crowdmesh.photo import open_photo
+from crowdmesh.scene.records import Observations
 from crowdmesh.simulation.crowds import arrange_people
 from crowdmesh.simulation.pictures import paint_crowd
 
@@ -160,9 +161,10 @@ def test_degenerate_boxes_give_finite_numbers():
 
 @pytest.mark.parametrize("step", [1, 2])
 def test_masks_cover_each_person(step):
-    picture, _ = crowd()
+    picture, pixels = crowd()
+    people = Observations(picture.boxes, np.ones(3), np.ones(3, bool), pixels, np.ones((3, 21)))
     truth, photo = picture.person[::step, ::step], open_photo(picture.pixels)
-    mask = instance_mask(read_boxes(load_person_network(), photo, picture.boxes), photo, truth.shape[::-1])
+    mask = instance_mask(read_labelled(load_person_network(), photo, people), photo, truth.shape[::-1])
     for person in range(3):
         assert ((mask == person) & (truth == person)).sum() > 0.75 * ((mask == person) | (truth == person)).sum()
 

@@ -49,3 +49,12 @@ def overlapping(boxes: Floats) -> tuple[Ints, Ints]:
 def left_to_right(boxes: Floats) -> Ints:
     """The rows in the order in which people are numbered."""
     return np.lexsort((boxes[:, 1], boxes[:, 0] + boxes[:, 2]))
+
+
+def overlapping_each(boxes: Floats) -> list[list[int]]:
+    """For each box, the rows of those that share some area with it."""
+    others: list[list[int]] = [[] for _ in boxes]
+    for a, b in np.transpose(overlapping(boxes)).tolist():
+        others[a].append(b)
+        others[b].append(a)
+    return others

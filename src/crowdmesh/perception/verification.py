@@ -7,7 +7,7 @@ from scipy.special import logit
 
 from crowdmesh.arrays import Floats, Ints
 from crowdmesh.body.skeleton import KEYPOINT_SIGMAS, KEYPOINTS, body_size
-from crowdmesh.geometry.boxes import box_area, overlapping
+from crowdmesh.geometry.boxes import box_area, overlapping_each
 from crowdmesh.perception.person.network import NOBODY, PersonNetwork, Reading
 from crowdmesh.perception.person.observing import read_box
 from crowdmesh.photo import Photo
@@ -33,10 +33,7 @@ def verify(
     """
     support = np.minimum(logit(scores.clip(1e-3, 1 - 1e-3)) - logit(likely), _MOST_SUPPORT)
     legible = np.minimum(np.sqrt(box_area(boxes)) / _LEGIBLE_PX, 1)
-    neighbours: list[list[int]] = [[] for _ in boxes]
-    for a, b in zip(*overlapping(boxes), strict=True):
-        neighbours[a].append(b)
-        neighbours[b].append(a)
+    neighbours = overlapping_each(boxes)
     accepted: dict[int, Reading] = {}
 
     def read(row: int) -> Reading:

@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from crowdmesh.arrays import Floats, Ints
 from crowdmesh.body.skeleton import KEYPOINTS, expected_similarity
-from crowdmesh.geometry.boxes import box_area
+from crowdmesh.geometry.boxes import box_area, overlapping_each
 from crowdmesh.perception.person.crops import TOKEN_COUNTS
 from crowdmesh.perception.person.network import NOBODY, PersonNetwork, Reading
 from crowdmesh.photo import Photo
@@ -30,6 +30,17 @@ def read_box(network: PersonNetwork, photo: Photo, box: Floats, taken: Floats = 
 
 def read_boxes(network: PersonNetwork, photo: Photo, boxes: Floats) -> list[Reading]:
     return on_all_cores(lambda box: read_box(network, photo, box), boxes)
+
+
+def read_labelled(network: PersonNetwork, photo: Photo, people: Observations) -> list[Reading]:
+    """People whose keypoints are known already. Those of their neighbours are marked as taken."""
+    neighbours = overlapping_each(people.boxes)
+
+    def read(row: int) -> Reading:
+        others = neighbours[row]
+        return read_box(network, photo, people.boxes[row], people.keypoints[others][people.confidence[others] > 0])
+
+    return on_all_cores(read, range(len(people)))
 
 
 def observations_of(readings: Sequence[Reading], boxes: Floats, scores: Floats, size: tuple[int, int]) -> Observations:
