@@ -152,6 +152,16 @@ def test_scenery_and_hands_are_dropped_and_a_doubted_person_is_kept():
     assert verified(picture.pixels, boxes, [0.95, 0.95, 0.95, 0.5])[0].tolist() == [3]
 
 
+def test_a_toe_on_the_other_foot_is_not_believed():
+    picture, pixels = crowd()
+    photo, boxes = open_photo(picture.pixels), picture.boxes[:1]
+    [reading] = read_boxes(load_person_network(), photo, boxes)
+    left, right = keypoint_pair("toe")
+    reading.points[left] = pixels[0, right]
+    confidence = observations_of([reading], boxes, np.ones(1), (photo.width, photo.height)).confidence[0]
+    assert confidence[left] < 0.3 and confidence[right] > 0.7
+
+
 def test_degenerate_boxes_give_finite_numbers():
     boxes = [(10, 10, 14, 20), (5, 5, 5, 90), (-90, -90, -10, -10), (300, 10, 400, 90), (7, 7, 7, 7)]
     seen = look(np.full((200, 200, 3), 120, np.uint8), boxes)

@@ -6,11 +6,12 @@ from itertools import accumulate
 import numpy as np
 
 from crowdmesh.arrays import Array, like, namespace
-from crowdmesh.body.skeleton import KEYPOINTS
+from crowdmesh.body.skeleton import KEYPOINTS, MIRRORED_KEYPOINTS
 from crowdmesh.scene.records import AGE_BANDS, RESTS
 
 POINTS = len(KEYPOINTS) + 1
 """The keypoints, then the top of the head."""
+MIRRORED_POINTS = np.append(MIRRORED_KEYPOINTS, POINTS - 1)
 BUILD_UNIT = 0.25
 CELLS = 4
 """Of a heatmap, along each side of a patch."""
@@ -78,6 +79,16 @@ def read_points(by_patch: dict[str, Array], by_person: dict[str, Array], centres
         visible_logit=details[..., 1],
         depth=(details[..., 2] + by_person["depth"]) * side / 16,
     )
+
+
+def narrowing_given_sides(found: Points) -> Array:
+    """(N, 22): the factor on each fine point's uncertainty once it is settled which limb is the left one.
+
+    Crossed legs put some of each heatmap on the other leg. A body must lie on both all the same, and not between them.
+    """
+    heat, squared = np.exp(found.log_heat), squared_distances(found.fine, found.cells)
+    nearer = np.minimum(squared, squared[:, MIRRORED_POINTS])
+    return np.sqrt(np.vecdot(heat, nearer) / np.vecdot(heat, squared))
 
 
 def squared_distances(points: Array, cells: Array) -> Array:

@@ -15,6 +15,7 @@ from crowdmesh.perception.person.heads import (
     CELLS,
     PATCH_OUTPUTS,
     PERSON_OUTPUTS,
+    narrowing_given_sides,
     read_points,
     split,
 )
@@ -80,6 +81,7 @@ class PersonNetwork:
         outside, patch_px = person["outside"][0], crop.patch.prod() ** 0.5
         points = np.where(outside[:, None] > 0, found.rough[0], found.fine[0])
         scale = np.exp(np.where(outside > 0, found.rough_log_std[0], found.fine_log_std[0]))
+        scale *= np.where(outside > 0, 1, narrowing_given_sides(found)[0])
         cells = patch["silhouette"].reshape(crop.rows, crop.columns, CELLS, CELLS).swapaxes(1, 2)
         return Reading(
             crop=crop,

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from crowdmesh.arrays import Floats, Ints
-from crowdmesh.body.skeleton import KEYPOINTS, expected_similarity
+from crowdmesh.body.skeleton import KEYPOINTS, body_size, expected_similarity, keypoint_pair
 from crowdmesh.geometry.boxes import box_area, overlapping_each
 from crowdmesh.perception.person.crops import TOKEN_COUNTS
 from crowdmesh.perception.person.network import NOBODY, PersonNetwork, Reading
@@ -17,6 +17,9 @@ from crowdmesh.threads import on_all_cores
 
 _TOKENS_FROM_PX = 32, 55, 100
 """A box gets the next of `TOKEN_COUNTS` when the square root of its area passes each of these."""
+_FEET = keypoint_pair("heel") + keypoint_pair("toe")
+_FOOT_REACH = np.repeat([0.3, 0.65], 2)
+"""From the ankle, in shins."""
 
 
 def tokens_for(box: Floats) -> int:
@@ -55,6 +58,7 @@ def observations_of(readings: Sequence[Reading], boxes: Floats, scores: Floats, 
         return np.array([getattr(reading, name) for reading in readings])
 
     points, std = column("points"), column("std")
+    std[:, _FEET] = np.hypot(std[:, _FEET], _overreach(points, boxes))
     in_frame = ((points >= 0) & (points <= size)).all(axis=-1)
     located = in_frame & (column("in_crop") > 0.5)
     visible = column("visible") * located
@@ -71,6 +75,18 @@ def observations_of(readings: Sequence[Reading], boxes: Floats, scores: Floats, 
     )
     confidence = expected_similarity(std[:, :-1], boxes) * located[:, :-1]
     return Observations(boxes, scores, np.ones(count, bool), points[:, :-1], confidence, std[:, :-1], evidence)
+
+
+def _overreach(points: Floats, boxes: Floats) -> Floats:
+    """(N, 4): three times the length by which each heel and toe is too far from its ankle.
+
+    Feet have fewer labels than ankles, so where legs cross they are more often on the wrong side.
+    """
+    ankles, knees = (points[:, keypoint_pair(part)] for part in ("ankle", "knee"))
+    shins = np.linalg.norm(ankles - knees, axis=-1).max(axis=1)
+    reach = np.maximum(shins, body_size(boxes) / 2)
+    beyond: Floats = np.linalg.norm(points[:, _FEET] - np.tile(ankles, (2, 1)), axis=-1) - np.outer(reach, _FOOT_REACH)
+    return 3 * beyond.clip(0)
 
 
 def instance_mask(readings: Sequence[Reading], photo: Photo, size: tuple[int, int]) -> Ints:

@@ -10,17 +10,16 @@ import cv2
 import numpy as np
 
 from crowdmesh.arrays import Bools, Floats, Ints, Pixels
-from crowdmesh.body.skeleton import MIRRORED_KEYPOINTS, body_size, keypoint_pair
+from crowdmesh.body.skeleton import body_size, keypoint_pair
 from crowdmesh.geometry.boxes import box_area, box_around, box_intersection
 from crowdmesh.perception.person.crops import PATCH_PX, Crop
-from crowdmesh.perception.person.heads import CELLS, POINTS
+from crowdmesh.perception.person.heads import CELLS, MIRRORED_POINTS, POINTS
 from crowdmesh.photo import open_photo
 from crowdmesh.scene.records import Rows
 from crowdmesh.training.person.people import HIDDEN, ROUGH, UNKNOWN, UNLABELLED, VISIBLE, Person
 
 _CACHE_BYTES = 4 * 2**30
 _LONGEST_SIDE = 2048
-_MIRRORED = np.append(MIRRORED_KEYPOINTS, POINTS - 1)
 _LIMB_ENDS = np.array([keypoint_pair(part) for part in ("wrist", "elbow", "ankle", "knee")]).T.reshape(4, 2)
 _RING = np.stack([np.cos(np.arange(12) * np.pi / 6), np.sin(np.arange(12) * np.pi / 6)], axis=1)
 _MATERIALS = np.array([(75, 66, 56), (60, 60, 58), (80, 118, 105), (190, 186, 176), (140, 134, 122), (160, 128, 62)])
@@ -110,7 +109,7 @@ class Sampler:
 
     def _sample(self, person: Person, tokens: int, rng: np.random.Generator, strength: float) -> tuple[Any, ...]:
         angle, mirrored = _random_angle(rng) if rng.random() < strength else 0.0, rng.random() < 0.5
-        turn, order = _turn(angle, mirrored), _MIRRORED if mirrored else np.arange(POINTS)
+        turn, order = _turn(angle, mirrored), MIRRORED_POINTS if mirrored else np.arange(POINTS)
         points, flags = _mapped(turn, person.points)[order], person.flags[order]
         placed, outline = (flags > UNLABELLED) & (flags < UNKNOWN), _mapped(turn, _outline(person))
         whole = box_around(_mapped(turn, person.box.reshape(2, 2)) if angle % (np.pi / 2) == 0 else outline)
