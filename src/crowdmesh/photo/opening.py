@@ -20,7 +20,7 @@ from crowdmesh.limits import MAX_PHOTO_BYTES, MAX_PIXELS
 from crowdmesh.photo import libvips
 from crowdmesh.photo.exif import camera_from_exif
 from crowdmesh.photo.metadata import Metadata
-from crowdmesh.photo.pyramid import Level, MemoryLevel, Photo
+from crowdmesh.photo.pyramid import FullLevel, MemoryLevel, Photo
 from crowdmesh.photo.thumbnail import compare_with_thumbnail
 from crowdmesh.photo.truncation import end_of_pixels
 
@@ -127,7 +127,7 @@ def _metadata(image: Image.Image) -> Metadata:
     return Metadata.parse(Image.Image.getexif(image), image.info.get("xmp") or b"")
 
 
-def _photo(path: Path, metadata: Metadata, level: Level) -> Photo:
+def _photo(path: Path, metadata: Metadata, level: FullLevel) -> Photo:
     if metadata.panorama:
         raise InputError(
             path,

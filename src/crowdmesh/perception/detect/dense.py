@@ -71,8 +71,7 @@ def _squat(seen: Detections) -> Bools:
 
 def _within(boxes: Floats, low: Floats, side: float) -> Bools:
     centres = (boxes[:, :2] + boxes[:, 2:]) / 2
-    within: Bools = ((centres >= low) & (centres < low + side)).all(axis=1)
-    return within
+    return np.asarray(((centres >= low) & (centres < low + side)).all(axis=1))
 
 
 def _in_photo(cell: Cell, size: Floats) -> bool:

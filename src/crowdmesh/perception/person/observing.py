@@ -86,7 +86,7 @@ def _overreach(points: Floats, boxes: Floats) -> Floats:
     shins = np.linalg.norm(ankles - knees, axis=-1).max(axis=1)
     reach = np.maximum(shins, body_size(boxes) / 2)
     beyond: Floats = np.linalg.norm(points[:, _FEET] - np.tile(ankles, (2, 1)), axis=-1) - np.outer(reach, _FOOT_REACH)
-    return 3 * beyond.clip(0)
+    return np.maximum(3 * beyond, 0)
 
 
 def instance_mask(readings: Sequence[Reading], photo: Photo, size: tuple[int, int]) -> Ints:
