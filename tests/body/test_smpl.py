@@ -62,7 +62,9 @@ def test_skinning_agrees_with_smplx(model_file):
 
 
 def test_exported_parameters_put_smplx_on_our_bodies(model_file):
-    stored = dict(np.load(io.BytesIO(encode_smpl(SimpleNamespace(bodies=BODIES), model_file))))
+    stored = dict(
+        np.load(io.BytesIO(encode_smpl(SimpleNamespace(bodies=BODIES, numbers=np.arange(len(BODIES))), model_file)))
+    )
     scale, translation = stored.pop("scale"), stored.pop("transl")
     joints = run_smplx(model_file, **stored).joints.numpy() * scale[:, None, None] + translation[:, None]
     limbs = [name for name in KEYPOINTS if name.endswith(("elbow", "wrist", "knee", "ankle"))]

@@ -11,16 +11,17 @@ from crowdmesh.body.model import mannequin
 from crowdmesh.body.skeleton import MIRRORED_KEYPOINTS, keypoint_similarity
 from crowdmesh.errors import InputError
 from crowdmesh.geometry.boxes import box_around
-from crowdmesh.geometry.camera import Camera
+from crowdmesh.geometry.camera import Camera, perspective
 from crowdmesh.geometry.planes import Ground, up_from_tilt
 from crowdmesh.geometry.rotations import rotation_matrix
 from crowdmesh.perception.stored_resnet import resnet_features
 from crowdmesh.photo import open_photo
 from crowdmesh.relation import recover_bodies
 from crowdmesh.relation.architecture import Architecture, Network, load_network, save_network, shipped_network
+from crowdmesh.relation.fit import Estimate
 from crowdmesh.relation.hypergraph import Neighbours
 from crowdmesh.relation.network import predict
-from crowdmesh.relation.recovery import nearest_neighbours
+from crowdmesh.relation.recovery import bodies_in_camera, nearest_neighbours
 from crowdmesh.relation.views import view_people
 from crowdmesh.scene.records import GroundCues, Observations
 from crowdmesh.simulation.crowds import arrange_people
@@ -98,7 +99,32 @@ def test_missing_keypoints_are_ignored_and_raise_the_uncertainty():
     np.testing.assert_allclose(scrambled.bodies.pose, found.bodies.pose)
     growth = found.cues.sole_std / recover_bodies(SEEN, CAMERA).cues.sole_std
     assert growth.min() > 1
-    assert np.median(growth) > 2
+
+
+def test_the_soles_uncertainty_grows_as_its_error_does_when_the_legs_are_missing():
+    batch = simulated(Repertoire.build(mannequin(), [], np.random.default_rng(0)))(500, np.random.default_rng(1))
+    truth, seen, rows = batch.truth, batch.observations, np.arange(len(batch.truth))
+    whole = (seen.confidence[:, 5:17] > 0.5).all(axis=1) & ~seen.evidence.given
+
+    def lowest(points):
+        return points[rows, np.vecdot(points, truth.up[:, None]).argmin(axis=1)]
+
+    means = []
+    for kept in (21, 9):
+        cut = replace(seen, confidence=seen.confidence * (np.arange(21) < kept), outlined=np.zeros(len(seen), bool))
+        views = view_people(cut, PLANE_CAMERA, truth.frame)
+        found = predict(shipped_network(), views, Neighbours(*crowd_mates(truth.crowd)))
+        estimate = Estimate(found.root, found.angles, found.place, found.shape)
+        soles = [
+            lowest(points)
+            for points in (bodies_in_camera(estimate, truth.height, views, mannequin()).keypoints(), truth.keypoints)
+        ]
+        errors = abs(perspective(soles[0]) - perspective(soles[1]))[:, 1] * soles[1][:, 2] / truth.height
+        assert 0.8 < np.mean((errors < 2 * found.sole_std)[whole]) < 1
+        means.append(np.mean([errors[whole], found.sole_std[whole]], axis=1))
+    error_growth, std_growth = means[1] / means[0]
+    assert error_growth > 1.5
+    assert 1 / 1.5 < std_growth / error_growth < 1.5
 
 
 @pytest.mark.parametrize("count", [0, 1, 2, 18])

@@ -42,7 +42,7 @@ _SLOPE_MEAN, _SLOPE_STD = math.radians(24), math.radians(8)
 _SLOPE_START_METRES, _SLOPE_START_LOG_STD = 12, 1.0
 _STATURE_STD = 0.04
 """A crowd of only women or only men is 4% off the mean, and countries differ as much."""
-_STATURES = (0.4, 0.0, _STATURE_STD), (0.3, 0.12, 0.1), (0.3, -0.28, 0.15)
+_STATURES = (0.6, 0.0, _STATURE_STD), (0.3, 0.12, 0.1), (0.1, -0.28, 0.15)
 """Share, mean and spread of a usual crowd's, a team's and a school class's. Only a known length can tell them apart,
 and the last two are why users give one."""
 _CLASS_SHARE, _CHILDREN_STATURE_STD = 0.02, 0.2
