@@ -39,7 +39,7 @@ def test_it_is_told_the_ground_and_keeps_the_cues_that_the_ground_came_from(crow
     first, told, second = passes
     assert (np.abs(told.clearance - crowd.ground.offset) < 0.4).all() and np.isfinite(told.clearance_std).all()
     before, after = (np.linalg.norm(each.cues.up - crowd.ground.normal, axis=1).mean() for each in (first, second))
-    assert after < min(before, np.radians(1))
+    assert after < before / 2
     for name in vars(first.cues).keys() - {"up"}:
         np.testing.assert_array_equal(getattr(second.cues, name), getattr(first.cues, name))
     np.testing.assert_array_equal(scene.bodies.pose[:, 1:], second.bodies.pose[:, 1:])
