@@ -1,13 +1,14 @@
 """Deciding with the person network which of a detector's boxes hold people, each of them once."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import logit
 
 from crowdmesh.arrays import Floats, Ints
 from crowdmesh.body.skeleton import KEYPOINT_SIGMAS, KEYPOINTS, body_size
-from crowdmesh.geometry.boxes import box_area, overlapping_each
+from crowdmesh.geometry.boxes import box_area, box_iou, overlapping_each
 from crowdmesh.perception.person.network import NOBODY, PersonNetwork, Reading
 from crowdmesh.perception.person.observing import read_box
 from crowdmesh.photo import Photo
@@ -20,6 +21,7 @@ _LEGIBLE_PX = 32
 _LEAST_LOG_ODDS = 1.5
 _SAME_PERSON = 0.55
 """The similarity from which two skeletons are one person's."""
+_OTHER_BOX_IOU = 0.4
 _HEAD_SHARE = 0.4
 """Of the way from the face to the top of the head. No keypoint tells people apart more finely."""
 
@@ -40,22 +42,23 @@ def verify(
         taken = [_seen_points(accepted[other]) for other in neighbours[row] if other in accepted]
         return read_box(network, photo, boxes[row], np.vstack([NOBODY, *taken]))
 
-    def accept(rows: Sequence[int]) -> list[int]:
-        """Returns those who turn out to be someone already accepted."""
-        readings, repeats = dict(zip(rows, on_all_cores(read, rows), strict=True)), []
-        log_odds = {row: reading.person_logit * legible[row] + support[row] for row, reading in readings.items()}
+    def twins(row: int, reading: Reading) -> list[int]:
+        others = [other for other in neighbours[row] if other in accepted]
+        return [other for other in others if _similarity(reading, accepted[other], boxes[[row, other]]) > _SAME_PERSON]
+
+    def accept(rows: Sequence[int]) -> dict[int, Reading]:
+        """Returns those who turn out to have the skeleton of someone already accepted."""
+        readings, repeats = dict(zip(rows, on_all_cores(read, rows), strict=True)), {}
         for row in sorted(rows, key=lambda row: (-scores[row], *boxes[row])):
-            if log_odds[row] > _LEAST_LOG_ODDS:
-                others = (other for other in neighbours[row] if other in accepted)
-                if any(
-                    _similarity(readings[row], accepted[other], boxes[[row, other]]) > _SAME_PERSON for other in others
-                ):
-                    repeats.append(row)
-                else:
-                    accepted[row] = readings[row]
+            if readings[row].person_logit * legible[row] + support[row] > _LEAST_LOG_ODDS:
+                (repeats if twins(row, readings[row]) else accepted)[row] = readings[row]
         return repeats
 
-    accept(accept(np.flatnonzero(scores >= likely).tolist()) + np.flatnonzero(scores < likely).tolist())
+    repeats = accept(np.flatnonzero(scores >= likely).tolist())
+    for row, reading in accept([*repeats, *np.flatnonzero(scores < likely).tolist()]).items():
+        # Both models see a further person in another box, but the one in front draws the keypoints. So they get none.
+        if row in repeats and (box_iou(boxes[row], boxes[twins(row, reading)]) < _OTHER_BOX_IOU).all():
+            accepted[row] = replace(reading, in_crop=0 * reading.in_crop)
     rows = np.array(sorted(accepted), int)
     return rows, [accepted[row] for row in rows]
 

@@ -173,7 +173,7 @@ def observe_crowds(crowds: Crowds, visibility: Visibility, rng: np.random.Genera
     missing[:, len(COCO_KEYPOINTS) :] |= per_crowd(1) < 0.8
     missing |= rng.random((count, 1)) < np.where(per_crowd(1) < 0.06, 0.6, 0.01)
     upper_body_only = (per_crowd(1) < 0.1) & (rng.random((count, 1)) < 0.7)
-    missing |= upper_body_only & (_PART > 3 + 3 * per_crowd(1))
+    missing |= upper_body_only & (3 + 3 * per_crowd(1) < _PART)
     boxes, outlined = detected_boxes(crowds, visibility, rng), per_crowd() < 0.45
     return Observations(boxes, np.ones(count), outlined, keypoints, confidence * ~missing)
 
