@@ -3,8 +3,12 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
 from itertools import islice
 from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 _MAX_THREADS = 8
 
@@ -29,3 +33,13 @@ def each_on_all_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> 
     remaining = iter(items)
     while chunk := list(islice(remaining, 16 * core_count())):
         yield from on_all_cores(work, chunk)
+
+
+_thread_pools = cache(ThreadpoolController)
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Our matrices are small. After each, BLAS's idle threads would spin on the cores that the models need."""
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        yield

@@ -18,6 +18,7 @@ from crowdmesh.pipeline.settings import Location
 from crowdmesh.render.groups import draw_groups
 from crowdmesh.scene.reconstruction import Reconstruction
 from crowdmesh.scene.records import Observations
+from crowdmesh.threads import single_threaded_blas
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ class Scene(Reconstruction):
         """
         return write_files(Path(folder), self.encode(choose_outputs(outputs, body), body))
 
+    @single_threaded_blas()
     def encode(self, outputs: Sequence[str], body: Location | None = None) -> dict[str, bytes]:
         """The content of each output's file, by its name."""
         return {FILES[output]: self._encode(output, body) for output in outputs}

@@ -31,11 +31,13 @@ from crowdmesh.readers.names import portable
 from crowdmesh.relation import recover_bodies, recover_on_ground
 from crowdmesh.relation.architecture import Network
 from crowdmesh.scene.records import Observations
+from crowdmesh.threads import single_threaded_blas
 
 _LINE_PIXELS = 1024
 _KEPT_SIDE_PX, _KEPT_PERSON_PX = (2048, 4096), 100
 
 
+@single_threaded_blas()
 def solve_scene(photo: Photo | None, record: ImageRecord | None, settings: Settings) -> Scene:
     """The scene in a photo, in a record of keypoints, or in both. With `settings.boxes`, the record holds those."""
     if settings.turn:

@@ -10,6 +10,7 @@ from crowdmesh.arrays import Bools, Floats, Ints
 from crowdmesh.body.model import Detail, Posed, mannequin
 from crowdmesh.body.skeleton import KEYPOINTS
 from crowdmesh.geometry.rotations import rotation_matrix
+from crowdmesh.threads import single_threaded_blas
 
 AGE_BANDS = ("toddler", "child", "older child", "adult")
 """Up to 3 years, 8 and 13, and above."""
@@ -127,6 +128,7 @@ class Bodies(Rows):
         """(N, P, 3): enough of the skin for a box or a lowest point."""
         return self.placed(self.posed().outline())
 
+    @single_threaded_blas()
     def vertices(self, detail: Detail = "fine") -> Floats:
         """(N, V, 3)"""
         return self.placed(self.posed().vertices(detail))
