@@ -14,7 +14,7 @@ _MISLEADING = 0.04
 """The share of crops that point the wrong way, however surely: gymnasts, sleepers, ceilings."""
 _PEOPLE_WORTH, _SCENE_WORTH = 3.0, 1.5
 """Crops of one photo err together, so all its people count as at most so many, and all its parts as so many."""
-_LOG_ODDS_OF_UPRIGHT = 6.5
+_LOG_ODDS_OF_UPRIGHT = 5.5
 _TRAINING_PRIOR = np.array([2.5, 0, 0, 0])
 """Most training crops were upright, so of a part that shows nothing the network says that it is."""
 _PARTS = np.array([(0, 0, 2, 2), (0, 0, 1, 1), (1, 0, 2, 1), (0, 1, 1, 2), (1, 1, 2, 2)]) / 2
