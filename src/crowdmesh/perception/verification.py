@@ -48,7 +48,8 @@ def verify(
 
     def accept(rows: Sequence[int]) -> dict[int, Reading]:
         """Returns those who turn out to have the skeleton of someone already accepted."""
-        readings, repeats = dict(zip(rows, on_all_cores(read, rows), strict=True)), {}
+        readings = dict(zip(rows, on_all_cores(read, rows), strict=True))
+        repeats: dict[int, Reading] = {}
         for row in sorted(rows, key=lambda row: (-scores[row], *boxes[row])):
             if readings[row].person_logit * legible[row] + support[row] > _LEAST_LOG_ODDS:
                 (repeats if twins(row, readings[row]) else accepted)[row] = readings[row]
