@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crowdmesh.arrays import Floats, Ints
+from crowdmesh.arrays import Bools, Floats, Ints
 
 
 def box_around(points: Floats) -> Floats:
@@ -58,3 +58,8 @@ def overlapping_each(boxes: Floats) -> list[list[int]]:
         others[a].append(b)
         others[b].append(a)
     return others
+
+
+def in_photo(points: Floats, size: tuple[int, int]) -> Bools:
+    """Which points (..., 2) lie in a photo of this width and height, its edges included."""
+    return np.asarray(((points >= 0) & (points <= size)).all(axis=-1))

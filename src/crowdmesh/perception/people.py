@@ -8,7 +8,7 @@ import numpy as np
 
 from crowdmesh.arrays import Floats
 from crowdmesh.errors import InputError
-from crowdmesh.geometry.boxes import left_to_right
+from crowdmesh.geometry.boxes import in_photo, left_to_right
 from crowdmesh.perception.detect import find_people, load_detector
 from crowdmesh.perception.person.network import PersonNetwork, load_person_network
 from crowdmesh.perception.person.observing import observations_of, read_boxes
@@ -43,7 +43,7 @@ def perceive(
         seen = replace(seen, evidence=replace(seen.evidence, feature=0 * seen.evidence.feature))
     if vitpose:
         found = vitpose.read(photo, seen.boxes)
-        in_frame = ((found[..., :2] >= 0) & (found[..., :2] <= (photo.width, photo.height))).all(axis=-1)
+        in_frame = in_photo(found[..., :2], (photo.width, photo.height))
         seen = replace(
             seen, keypoints=found[..., :2], confidence=found[..., 2] * in_frame, keypoint_std=0 * seen.keypoint_std
         )

@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from crowdmesh.arrays import Floats, Ints
 from crowdmesh.body.skeleton import KEYPOINTS, body_size, expected_similarity, keypoint_pair
-from crowdmesh.geometry.boxes import box_area, overlapping_each
+from crowdmesh.geometry.boxes import box_area, in_photo, overlapping_each
 from crowdmesh.perception.person.crops import TOKEN_COUNTS
 from crowdmesh.perception.person.network import NOBODY, PersonNetwork, Reading
 from crowdmesh.photo import Photo
@@ -59,7 +59,7 @@ def observations_of(readings: Sequence[Reading], boxes: Floats, scores: Floats, 
 
     points, std = column("points"), column("std")
     std[:, _FEET] = np.hypot(std[:, _FEET], _overreach(points, boxes))
-    in_frame = ((points >= 0) & (points <= size)).all(axis=-1)
+    in_frame = in_photo(points, size)
     located = in_frame & (column("in_crop") > 0.5)
     visible = column("visible") * located
     evidence = Evidence(
