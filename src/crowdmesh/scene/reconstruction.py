@@ -92,6 +92,10 @@ class Person:
     """The torso's bearing in degrees, from above: 0 along the world's y, and 90 along its x."""
     elevation: float | None
     """Of the body's lowest point above the ground. None if there is no ground."""
+    velocity: Floats | None = None
+    """In a video: metres a second along the world's axes."""
+    inferred: bool = False
+    """In a video: hidden in this frame, and carried through from before and after."""
 
     @property
     def distance(self) -> float:
@@ -135,6 +139,10 @@ class Reconstruction:
     """(N,): see `Person.number`. If left out, the rows count from 0."""
     ids: tuple[int | str, ...] = ()
     """(N,): see `Person.id`."""
+    time: float | None = None
+    """Of a video's frame, in seconds from the start of the file. Only such a frame has the next two."""
+    velocity: Floats | None = None
+    inferred: Bools | None = None
 
     def __post_init__(self) -> None:
         if not len(self.numbers):
@@ -165,6 +173,8 @@ class Reconstruction:
                 world_position=world[i],
                 facing=float(facing[i]),
                 elevation=None if elevation is None else float(elevation[i]),
+                velocity=None if self.velocity is None else self.velocity[i],
+                inferred=self.inferred is not None and bool(self.inferred[i]),
             )
             for i in range(len(self.bodies))
         )
@@ -189,9 +199,10 @@ class Reconstruction:
         return np.isin(self.numbers, numbers)
 
     def _with_rows(self, rows: Bools) -> Self:
-        names = "bodies", "places", "boxes", "scores", "groups", "has_keypoints", "numbers"
+        names = "bodies", "places", "boxes", "scores", "groups", "has_keypoints", "numbers", "velocity", "inferred"
+        columns = {name: column[rows] for name in names if (column := getattr(self, name)) is not None}
         ids = tuple(self.ids[row] for row in np.flatnonzero(rows))
-        return replace(self, ids=ids, **{name: getattr(self, name)[rows] for name in names})
+        return replace(self, ids=ids, **columns)
 
     def facing(self) -> Floats:
         """(N,): see `Person.facing`."""
@@ -238,7 +249,7 @@ class Reconstruction:
     def to_plan(self) -> RigidTransform:
         """To a frame whose z = 0 is the ground. If it can, it has the world's x and y, less `world_origin`."""
         if not self.plan_follows_world:
-            return self.to_ground
+            return self.to_ground if self.in_users_frame else self.to_world
         to_world, feet = self.to_world, self.places.position if len(self.places) else np.zeros((1, 3))
         if self.ground is None:
             turn, anchor = to_world.rotation, feet[to_world.apply(feet)[:, 2].argmin()]

@@ -45,8 +45,12 @@ def write_scene(reconstruction: Reconstruction, path: Path) -> None:
 
 def encode_scene(reconstruction: Reconstruction) -> bytes:
     """JSON with one person a line. What rebuilds the meshes keeps every digit."""
+    return msgspec.json.encode(to_stored(reconstruction)).replace(b'{"box":', b'\n{"box":') + b"\n"
+
+
+def to_stored(reconstruction: Reconstruction) -> StoredScene:
     ground = reconstruction.ground
-    scene = StoredScene(
+    return StoredScene(
         format=FORMAT,
         image=valid_text(reconstruction.image),
         turn=cast(Any, reconstruction.turn),
@@ -58,13 +62,15 @@ def encode_scene(reconstruction: Reconstruction) -> bytes:
         calibration=_stored_calibration(reconstruction.calibration) if reconstruction.calibration else None,
         people=_stored_people(reconstruction),
     )
-    return msgspec.json.encode(scene).replace(b'{"box":', b'\n{"box":') + b"\n"
 
 
 def read_scene(path: Path) -> Reconstruction:
     """The reconstruction that `write_scene` stored, from its file or its folder. Unknown keys are ignored."""
     path = path / "scene.json" if path.is_dir() else path
-    scene = _decode(path)
+    return from_stored(_decode(path), path)
+
+
+def from_stored(scene: StoredScene, path: object) -> Reconstruction:
     people, shape_size = scene.people, mannequin().shape_size
     if any(len(person.shape) != shape_size for person in people):
         raise InputError(path, f"each person's shape must have {shape_size} numbers")
@@ -116,7 +122,7 @@ def _stored_calibration(calibration: Calibration) -> StoredCalibration:
     return stored
 
 
-def _calibration(scene: StoredScene, camera: Camera, ground: Ground | None, path: Path) -> Calibration | None:
+def _calibration(scene: StoredScene, camera: Camera, ground: Ground | None, path: object) -> Calibration | None:
     if (stored := scene.calibration) is None:
         return None
     modes = Modes(*map(np.array, zip(*map(msgspec.structs.astuple, stored.modes), strict=True)))

@@ -1,0 +1,1 @@
+"""Speeds, counts and density, from people's paths."""

@@ -1,0 +1,1 @@
+"""Identities, and the camera's own motion."""
