@@ -52,18 +52,20 @@ def angles_from_directions(
     hip, knee, shin = _limb_angles(joints.hinges["leg"], _as_left(legs, pelvis))
     sole = unit(rotate(shin.mT, _left_vectors(soles, pelvis)))
     ankle = np.stack([np.arctan2(-sole[..., 1], sole[..., 2]), np.arcsin(sole[..., 0])], axis=-1)
+    sides = np.concatenate([hip, knee, ankle, arm_angles(joints, _as_left(arms, chest))], axis=-1)
+    central = [rotation_vector(pelvis.mT @ chest), rotation_vector(chest.mT @ head)]
+    return joints.limited(np.concatenate([*central, sides.reshape(len(pelvis), -1)], axis=1))
 
-    arms = _as_left(arms, chest)
+
+def arm_angles(joints: Articulation, arms: Limbs) -> Floats:
+    """Collar, shoulder and elbow (M, 2, 6), from directions in the chest's frame that are all those of a left arm."""
     # The shoulder blade follows the arm, forwards and up.
     reach = unit(arms.upper)
     collar = np.stack([-0.2 * reach[..., 2], 0.32 * (reach[..., 1] + 0.45).clip(0) - 0.05], axis=-1)
     collar_turn = rotation_matrix(np.concatenate([np.zeros_like(collar[..., :1]), collar], axis=-1))
     arms = Limbs(*(rotate(collar_turn.mT, part) for part in (arms.upper, arms.lower, arms.hinge)))
     shoulder, elbow, _ = _limb_angles(joints.hinges["arm"], arms)
-
-    sides = np.concatenate([hip, knee, ankle, collar, shoulder, elbow], axis=-1).reshape(len(pelvis), -1)
-    central = [rotation_vector(pelvis.mT @ chest), rotation_vector(chest.mT @ head)]
-    return joints.limited(np.concatenate([*central, sides], axis=1))
+    return np.concatenate([collar, shoulder, elbow], axis=-1)
 
 
 def _left_vectors(vectors: Floats, parent: Floats) -> Floats:

@@ -1,7 +1,7 @@
-"""The town square that a simulated crowd stands in: ground, house fronts and sky, each a function of the ray alone."""
+"""The town square that a simulated crowd stands in: ground, house fronts and sky, fixed in the world."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import cv2
 import numpy as np
@@ -13,6 +13,8 @@ from crowdmesh.render.palette import hex_colours
 _NOISE_SIZE = 256
 _STREET_METRES = 84
 _STOREY_METRES = 3.1
+_BLUR_LEVELS = 9
+_SHADE_TINT = np.array([1.05, 1.0, 0.88])
 _PAVINGS = hex_colours("b0aaa0 beb098 969698 b8a090 c8c4bc")
 _BARE_GROUNDS = hex_colours("688446 707074 c4b08a 808c54")
 _WALLS = hex_colours("e2d6be ba7c64 d6ba8c c4c6c8 e8e4dc a0acb0 cea084")
@@ -35,43 +37,107 @@ class Scenery:
         return Scenery(np.asarray(cv2.resize(self.pixels, size)), np.asarray(depth), ground)
 
 
-def paint_scenery(floor: Floor, shadow: Floats, positions: Floats, sun: Floats, rng: np.random.Generator) -> Scenery:
-    """A square around the camera and `positions` (N, 3), with its sides along the world's axes."""
-    ground_rng, street_rng, sky_rng = rng.spawn(3)
-    margins = rng.uniform(8, 35, (2, 2))
-    low = positions[:, :2].min(axis=0, initial=0) - margins[0]
-    high = positions[:, :2].max(axis=0, initial=0) + margins[1]
-    pixels = _ground(floor, shadow, ground_rng)
-    ground = (floor.x > low[0]) & (floor.x < high[0]) & (floor.y > low[1]) & (floor.y < high[1]) & (floor.rays[2] < 0)
-    depth = floor.depth.copy()
-    beyond = np.flatnonzero(~ground.all(axis=1))
-    if not len(beyond):
+class Square:
+    """A square around `places` (N, 3), with its sides along the world's axes. A camera may be anywhere inside it.
+
+    A `filmed` square is paved, and its walls are filtered so that they do not shimmer when the camera moves.
+    """
+
+    def __init__(
+        self, places: Floats, eye_level: float, focal_px: float, sun: Floats, rng: np.random.Generator,
+        filmed: bool = False,
+    ) -> None:  # fmt: skip
+        ground_rng, self._street_rng, sky_rng = rng.spawn(3)
+        margins = rng.uniform(8, 16 if filmed else 35, (2, 2))
+        self._low = places[:, :2].min(axis=0, initial=0) - margins[0]
+        self._high = places[:, :2].max(axis=0, initial=0) + margins[1]
+        self._per_metre = float(np.clip(1.2 * focal_px / np.abs([self._low, self._high]).max(), 3, 20))
+        self._eye_level, self._sun, self._filmed = eye_level, sun, filmed
+        self._paved = ground_rng.random() < 0.65 or filmed
+        self._colour = ground_rng.choice(_PAVINGS if self._paved else _BARE_GROUNDS) * ground_rng.uniform(0.85, 1.1)
+        self._slab, self._shift = ground_rng.uniform(0.5, 1.3), ground_rng.uniform(0, _NOISE_SIZE)
+        self._shade = ground_rng.uniform(0.35, 0.65)
+        self._cloud_shift, self._blue = sky_rng.uniform(0, _NOISE_SIZE), sky_rng.uniform(0.3, 1)
+
+    def paint(self, floor: Floor, shadow: Floats | float = 0.0) -> Scenery:
+        low, high = self._low, self._high
+        pixels, depth = self._ground(floor, shadow), floor.depth.copy()
+        ground = (floor.x > low[0]) & (floor.x < high[0]) & (floor.y > low[1]) & (floor.y < high[1])
+        ground &= floor.rays[2] < 0
+        if len(beyond := np.flatnonzero(~ground.all(axis=1))):
+            rows = np.s_[beyond[0] : beyond[-1] + 1 + self._filmed]
+            wall, wall_depth = self._walls(floor, rows)
+            cv2.copyTo(wall, (~ground[rows]).view(np.uint8), pixels[rows])
+            if self._filmed:
+                _soften_foot(pixels[rows], wall, floor, rows, wall_depth)
+            depth[rows] = np.where(ground[rows], depth[rows], wall_depth)
         return Scenery(pixels, depth, ground)
 
-    rows = np.s_[beyond[0] : beyond[-1] + 1]
-    east, north, up = (ray[rows] for ray in floor.rays)
-    near_x = np.maximum(east / float(low[0]), east / float(high[0]))
-    near_y = np.maximum(north / float(low[1]), north / float(high[1]))
-    wall_depth = 1 / np.maximum(np.maximum(near_x, near_y), 1e-9)
-    faces_x = near_x > near_y
-    eye_level = float(floor.world_from_camera.translation[2])
-    per_metre = float(np.clip(1.2 * floor.camera.fx / np.abs([low, high]).max(), 3, 20))
-    street = _street(per_metre, eye_level, street_rng)
-    along = np.where(faces_x, north, east) * wall_depth + faces_x * np.float32(_STREET_METRES / 2)
-    down = (len(street) - 1 - (eye_level + up * wall_depth) * per_metre).clip(0, len(street) - 1)
-    houses = cv2.remap(
-        street, _wrapped(along * per_metre, street.shape[1]), down, cv2.INTER_LINEAR, None, cv2.BORDER_WRAP
-    )
-    facing_sun = np.where(faces_x, east * float(sun[0]), north * float(sun[1])) < 0
-    wall = cv2.cvtColor(houses, cv2.COLOR_RGBA2RGB)
-    cv2.copyTo(cv2.convertScaleAbs(wall, alpha=0.82), (~facing_sun).view(np.uint8), wall)
-    open_sky = houses[..., 3] < 128
-    if (houses[..., 3] < 255).any():
-        clear = cv2.cvtColor(255 - houses[..., 3], cv2.COLOR_GRAY2RGB)
-        wall = cv2.add(wall, cv2.multiply(_sky(east, north, up, sky_rng), clear, scale=1 / 255))
-    cv2.copyTo(wall, (~ground[rows]).view(np.uint8), pixels[rows])
-    depth[rows] = np.where(ground[rows], depth[rows], np.where(open_sky, np.inf, wall_depth))
-    return Scenery(pixels, depth, ground)
+    def shaded(self, pixels: Pixels, shadow: Floats) -> Pixels:
+        """A copy of what was painted without shadows, with them."""
+        shaded, dark = pixels.copy(), np.flatnonzero(shadow > 0.005)
+        light = (1 - self._shade * shadow.take(dark))[:, None] ** _SHADE_TINT.astype(np.float32)
+        shaded.reshape(-1, 3)[dark] = pixels.reshape(-1, 3).take(dark, axis=0) * light + 0.5
+        return shaded
+
+    def _ground(self, floor: Floor, shadow: Floats | float) -> Pixels:
+        x, y, shift = floor.x / self._slab, floor.y / self._slab, self._shift
+        blur_x, blur_y = footprint(x), footprint(y)
+        blur = blur_x + blur_y
+        tone = 1 + noise(x * 5 + shift, y * 5) * 0.03 / (1 + blur)
+        tone += noise(x * 70, y * 70 + shift) * (0.025 if self._paved else 0.07) / (1 + 10 * blur)
+        if self._paved:
+            tone += noise(np.floor(x) * 37, np.floor(y) * 53) * 0.03 / (1 + 8 * blur)
+            tone -= 0.3 * np.maximum(grid_lines(x, blur_x, 0.025), grid_lines(y, blur_y, 0.025))
+        tone *= 1 - self._shade * shadow
+        return coloured(tone * 200, self._colour * (np.arange(256)[:, None] / 200) ** _SHADE_TINT)
+
+    def _walls(self, floor: Floor, rows: slice) -> tuple[Pixels, Floats]:
+        """The houses and the sky in these rows, as if there were no ground, and their depth."""
+        east, north, up = (ray[rows] for ray in floor.rays)
+        eye = floor.world_from_camera.translation
+        (x, y, eye_level), low, high = eye.tolist(), (self._low - eye[:2]).tolist(), (self._high - eye[:2]).tolist()
+        near_x, near_y = np.maximum(east / low[0], east / high[0]), np.maximum(north / low[1], north / high[1])
+        depth = 1 / np.maximum(np.maximum(near_x, near_y), 1e-9)
+        faces_x = near_x > near_y
+        along = np.where(faces_x, north * depth + (y + _STREET_METRES / 2), east * depth + x)
+        along *= self._per_metre
+        levels, tall, wide, _ = self._street.shape
+        down = (tall - 1 - (eye_level + up * depth) * self._per_metre).clip(0, tall - 1)
+        if self._filmed:
+            down += tall * np.rint(2 * np.log2(footprint(along))).clip(0, levels - 1)
+        atlas = self._street.reshape(-1, wide, 4)
+        houses = cv2.remap(atlas, _wrapped(along, wide), down, cv2.INTER_LINEAR, None, cv2.BORDER_WRAP)
+        facing_sun = np.where(faces_x, east * float(self._sun[0]), north * float(self._sun[1])) < 0
+        wall = cv2.cvtColor(houses, cv2.COLOR_RGBA2RGB)
+        cv2.copyTo(cv2.convertScaleAbs(wall, alpha=0.82), (~facing_sun).view(np.uint8), wall)
+        if (houses[..., 3] < 255).any():
+            clear = cv2.cvtColor(255 - houses[..., 3], cv2.COLOR_GRAY2RGB)
+            wall = cv2.add(wall, cv2.multiply(self._sky(east, north, up), clear, scale=1 / 255))
+        return np.asarray(wall), np.where(houses[..., 3] < 128, np.inf, depth)
+
+    @cached_property
+    def _street(self) -> Pixels:
+        """(L, H, W, 4): each level is blurred along the street √2 times as far, for walls that are seen aslant."""
+        street = _street(self._per_metre, self._eye_level, self._street_rng)
+        if not self._filmed:
+            return street[None]
+        sigmas = 0.5 * np.sqrt(2) ** np.arange(_BLUR_LEVELS)
+        return np.stack([cv2.GaussianBlur(street, (0, 0), sigma, sigmaY=0.5) for sigma in sigmas])
+
+    def _sky(self, east: Floats, north: Floats, up: Floats) -> Pixels:
+        rise = np.maximum(up, 0)
+        reach = 40 / (rise + 0.2)
+        clouds = (noise(east * reach + self._cloud_shift, north * reach) - 0.2).clip(0, 2)
+        blue = self._blue * np.minimum(0.3 + 1.6 * rise, 1) * (1 - clouds / 2)
+        return coloured(blue * 255, np.linspace([240, 242, 244], [104, 158, 226], 256))
+
+
+def _soften_foot(pixels: Pixels, wall: Pixels, floor: Floor, rows: slice, wall_depth: Floats) -> None:
+    """Blend the walls into the first pixels of the ground, so that their foot does not crawl as a staircase would."""
+    below = -floor.camera.fy * (float(floor.world_from_camera.translation[2]) / wall_depth + floor.rays[2][rows])
+    edge = np.nonzero((below > 0) & (below < 1) & np.isfinite(wall_depth))
+    pixels[edge] = wall[edge] + below[edge][:, None] * (pixels[edge].astype(float) - wall[edge])
 
 
 def noise(x: Floats, y: Floats) -> Floats:
@@ -92,31 +158,6 @@ def _wrapped(values: Floats, size: int) -> Floats:
     wrapped -= np.floor(wrapped)
     wrapped *= size
     return wrapped
-
-
-def _ground(floor: Floor, shadow: Floats, rng: np.random.Generator) -> Pixels:
-    paved = rng.random() < 0.65
-    colour = rng.choice(_PAVINGS if paved else _BARE_GROUNDS) * rng.uniform(0.85, 1.1)
-    slab, shift = rng.uniform(0.5, 1.3), rng.uniform(0, _NOISE_SIZE)
-    x, y = floor.x / slab, floor.y / slab
-    blur_x, blur_y = footprint(x), footprint(y)
-    blur = blur_x + blur_y
-    tone = 1 + noise(x * 5 + shift, y * 5) * 0.03 / (1 + blur)
-    tone += noise(x * 70, y * 70 + shift) * (0.025 if paved else 0.07) / (1 + 10 * blur)
-    if paved:
-        tone += noise(np.floor(x) * 37, np.floor(y) * 53) * 0.03 / (1 + 8 * blur)
-        tone -= 0.3 * np.maximum(grid_lines(x, blur_x, 0.025), grid_lines(y, blur_y, 0.025))
-    tone *= 1 - rng.uniform(0.35, 0.65) * shadow
-    levels = np.arange(256)[:, None] / 200
-    return coloured(tone * 200, colour * levels ** np.array([1.05, 1.0, 0.88]))
-
-
-def _sky(east: Floats, north: Floats, up: Floats, rng: np.random.Generator) -> Pixels:
-    rise = np.maximum(up, 0)
-    reach = 40 / (rise + 0.2)
-    clouds = (noise(east * reach + rng.uniform(0, _NOISE_SIZE), north * reach) - 0.2).clip(0, 2)
-    blue = rng.uniform(0.3, 1) * np.minimum(0.3 + 1.6 * rise, 1) * (1 - clouds / 2)
-    return coloured(blue * 255, np.linspace([240, 242, 244], [104, 158, 226], 256))
 
 
 def _street(per_metre: float, eye_level: float, rng: np.random.Generator) -> Pixels:
