@@ -63,11 +63,11 @@ _WALK = _Gait(
     arm_swing=0.33,
 )
 _RUN = _Gait(
-    flat=(0.03, 0.93),
-    swing=(0.18, 0.88),
-    pitch=PchipInterpolator([0, 0.03, 0.18, 0.38, 0.6, 0.84, 0.93, 1], [0, 0, 0.85, 1.65, 0.8, -0.2, 0, 0]),
-    lift=PchipInterpolator([0, 0.18, 0.28, 0.42, 0.62, 0.88, 1], [0, 0, 0.075, 0.12, 0.045, 0, 0]),
-    lateness=1.15,
+    flat=(0.03, 0.95),
+    swing=(0.18, 0.905),
+    pitch=PchipInterpolator([0, 0.03, 0.18, 0.38, 0.6, 0.87, 0.95, 1], [0, 0, 0.85, 1.65, 0.8, -0.2, 0, 0]),
+    lift=PchipInterpolator([0, 0.18, 0.28, 0.42, 0.62, 0.81, 0.905, 1], [0, 0, 0.085, 0.12, 0.055, 0.04, 0, 0]),
+    lateness=1.2,
     stride=1.3,
     lean=0.14,
     elbow=1.5,
@@ -87,7 +87,7 @@ class Actor:
         """(T, 3): the point on the ground under the pelvis, in the world frame."""
         x, y, heading, strides = self.route.curve(times).T
         sway = 0.011 * self._effort(times) * np.cos(2 * np.pi * (strides - 0.06)) * (self._gait is _WALK)
-        back = 0.05 * self._crouch(times)
+        back = 0.04 * self._crouch(times)
         left, ahead = self.height * sway, -self.height * back
         cos, sin = np.cos(heading), np.sin(heading)
         return np.stack([x + ahead * cos - left * sin, y + ahead * sin + left * cos, 0 * x], axis=1)
@@ -188,7 +188,7 @@ class Actor:
         knots = np.array([gait.swing[0], gait.swing[1] - 0.5, gait.swing[0] + 0.5])
         rate = GRAVITY / self.height * seconds**2 * (knots[1] - knots[0]) / 2
         bounce = CubicHermiteSpline(knots, np.zeros(3), [rate, -rate, rate], extrapolate="periodic")
-        return np.asarray(standing - 0.028 + bounce(strides))
+        return np.asarray(standing - 0.03 + bounce(strides))
 
     def _since_moment(self, times: Floats) -> Floats:
         """Seconds from the nearest jump, wave or punch. There is none on the way there and away."""
@@ -217,7 +217,9 @@ class Actor:
 
     def _crouch(self, times: Floats) -> Floats:
         """From 0 to 1."""
-        return smoothstep(-self._jump(times) / _CROUCH)
+        if self.route.action != "jump":
+            return np.zeros(len(times))
+        return smoothstep(np.interp(abs(self._since_moment(times)), self._jump_curve.x, [0, 0, 1, 0]))
 
     def _arms(self, times: Floats, twist: Floats, crouch: Floats) -> tuple[Limbs, Floats]:
         """Both arms as left arms, and how far they turn the shoulders."""

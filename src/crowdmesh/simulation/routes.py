@@ -54,8 +54,8 @@ def random_route(
         corner = smoothstep(1 - abs(since) / (_CORNER_SECONDS / 2))
         turning += rng.choice([-1, 1]) * rng.uniform(1.2, 2.2) * corner / (_CORNER_SECONDS / 2)
         speed *= 1 - 0.35 * corner
-    # Strides a second. Walkers keep the ratio of a step's length to the rate of steps as their speed changes.
-    cadence = np.full_like(speed, 1.4) if action == "run" else np.sqrt(np.hypot(speed, 0.3 * pace) / height) * 1.1
+    # Strides a second. People keep the ratio of a step's length to the rate of steps as their speed changes.
+    cadence = 1.1 * np.sqrt(np.hypot(speed, 0.3 * pace) / height)
 
     def integral(rate: Floats, at_moment: Floats | float) -> Floats:
         total: Floats = cumulative_trapezoid(rate, dx=_KNOT_SECONDS, axis=0, initial=0)

@@ -81,7 +81,7 @@ def simulate_video(
     pitch, roll = float(np.arctan2(height - 0.9, np.sqrt(np.prod(distances)))), rng.normal(0, 0.01)
     ground = Ground(up_from_tilt(pitch, roll), height)
     unknowns = np.pad([[pitch, roll, np.log(camera.fx), np.log(height)]], ((0, 0), (0, UNKNOWNS - SLOPE)))
-    modes = Modes(unknowns, np.zeros((1, UNKNOWNS, UNKNOWNS)), np.ones(1), np.zeros(1, bool), np.zeros(1, bool))
+    modes = Modes(unknowns, 1e-8 * np.eye(UNKNOWNS)[None], np.ones(1), np.zeros(1, bool), np.zeros(1, bool))
     shot = Shot(0, len(times), Calibration(camera, ground, ground.world_from_camera, modes), camera_motion)
     filming = _Filming(shot, times, _camera_poses(camera_motion, ground, times, rng))
 
