@@ -68,7 +68,8 @@ def test_people_come_and_go_at_the_edges_and_hide_but_never_touch_each_other(cam
     assert max(np.triu(box_iou(each.boxes[:, None], each.boxes), 1).max(initial=0) for each in frames) > 0.3
 
 
-def test_a_single_frame_nobody_and_too_many():
+def test_a_single_frame_nobody_a_crowd_and_too_many():
+    assert len(video(fps=5, people=30).tracks) == 30
     assert len(video(seconds=0, people=2, size=(90, 160)).frame(0).people) == 2
     assert next(PaintedFootage(video(seconds=1, people=0)).frames()).person.max() == -1
     with pytest.raises(InputError, match="no room"):

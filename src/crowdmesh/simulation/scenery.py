@@ -14,6 +14,7 @@ _NOISE_SIZE = 256
 _STREET_METRES = 84
 _STOREY_METRES = 3.1
 _BLUR_LEVELS = 9
+_NO_SHADOW = np.float32(0)
 _SHADE_TINT = np.array([1.05, 1.0, 0.88])
 _PAVINGS = hex_colours("b0aaa0 beb098 969698 b8a090 c8c4bc")
 _BARE_GROUNDS = hex_colours("688446 707074 c4b08a 808c54")
@@ -59,13 +60,14 @@ class Square:
         self._shade = ground_rng.uniform(0.35, 0.65)
         self._cloud_shift, self._blue = sky_rng.uniform(0, _NOISE_SIZE), sky_rng.uniform(0.3, 1)
 
-    def paint(self, floor: Floor, shadow: Floats | float = 0.0) -> Scenery:
+    def paint(self, floor: Floor, shadow: Floats | np.float32 = _NO_SHADOW) -> Scenery:
         low, high = self._low, self._high
-        pixels, depth = self._ground(floor, shadow), floor.depth.copy()
+        pixels, depth = np.zeros((*floor.depth.shape, 3), np.uint8), floor.depth.copy()
         ground = (floor.x > low[0]) & (floor.x < high[0]) & (floor.y > low[1]) & (floor.y < high[1])
         ground &= floor.rays[2] < 0
-        if len(beyond := np.flatnonzero(~ground.all(axis=1))):
-            rows = np.s_[beyond[0] : beyond[-1] + 1 + self._filmed]
+        if rows := _rows_around(ground):
+            pixels[rows] = self._ground(floor.x[rows], floor.y[rows], np.broadcast_to(shadow, depth.shape)[rows])
+        if rows := _rows_around(~ground):
             wall, wall_depth = self._walls(floor, rows)
             cv2.copyTo(wall, (~ground[rows]).view(np.uint8), pixels[rows])
             if self._filmed:
@@ -80,8 +82,8 @@ class Square:
         shaded.reshape(-1, 3)[dark] = pixels.reshape(-1, 3).take(dark, axis=0) * light + 0.5
         return shaded
 
-    def _ground(self, floor: Floor, shadow: Floats | float) -> Pixels:
-        x, y, shift = floor.x / self._slab, floor.y / self._slab, self._shift
+    def _ground(self, x: Floats, y: Floats, shadow: Floats) -> Pixels:
+        x, y, shift = x / self._slab, y / self._slab, self._shift
         blur_x, blur_y = footprint(x), footprint(y)
         blur = blur_x + blur_y
         tone = 1 + noise(x * 5 + shift, y * 5) * 0.03 / (1 + blur)
@@ -131,6 +133,12 @@ class Square:
         clouds = (noise(east * reach + self._cloud_shift, north * reach) - 0.2).clip(0, 2)
         blue = self._blue * np.minimum(0.3 + 1.6 * rise, 1) * (1 - clouds / 2)
         return coloured(blue * 255, np.linspace([240, 242, 244], [104, 158, 226], 256))
+
+
+def _rows_around(mask: Bools) -> slice | None:
+    """The rows in which it is true anywhere, and one more at each end for filters."""
+    rows = np.flatnonzero(mask.any(axis=1))
+    return slice(max(rows[0] - 1, 0), rows[-1] + 2) if len(rows) else None
 
 
 def _soften_foot(pixels: Pixels, wall: Pixels, floor: Floor, rows: slice, wall_depth: Floats) -> None:

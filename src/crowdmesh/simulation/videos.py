@@ -67,14 +67,16 @@ def simulate_video(
     jumpers: int = 0,
     jump_height: float = 0.4,
     actions: Sequence[Action] = ("walk", "walk", "stand", "pause", "turn", "run", "wave", "walk", "punch"),
-    distances: tuple[float, float] = (5, 12),
+    distances: tuple[float, float] | None = None,
 ) -> VideoReconstruction:
     """`jumpers` of the `people` jump `jump_height` metres, and the others take the `actions` in turn.
 
     All are in view, `distances` metres ahead, at 3 s or in the middle of a shorter video. A jump, a pause or a punch
     comes then. In a video of more than 6 s, whoever leaves the view is followed by someone new who does the same.
     A foot is `planted` while it is flat on the ground: its heel and toe are then exactly still.
+    By default the distances are 5 to 12 m, and reach farther for a crowd that needs the room.
     """
+    distances = distances or (5, max(12, 4 * people**0.5))
     times = np.arange(max(round(seconds * fps), 1)) / fps
     camera = Camera.centred(*size, max(size) / 2 / np.tan(np.radians(_FIELD_OF_VIEW_DEGREES) / 2))
     height = _CAMERA_HEIGHTS[camera_motion]
