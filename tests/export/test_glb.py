@@ -1,37 +1,22 @@
-import json
-import shutil
-import struct
-import subprocess
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 import trimesh
+from export.filmed import SURVEY
+from export.glb_tools import blender_report, needs_blender, needs_validator, parts_of, validator_messages
 from export.scenes import OFF_CENTRE, crowd, four
 from scipy.spatial import KDTree
+from walking import three
 
 from crowdmesh.body.model import mannequin
 from crowdmesh.body.skeleton import JOINTS
 from crowdmesh.export import glb, write_outputs
 
-HERE = Path(__file__).parent
-needs_validator = pytest.mark.skipif(
-    not (HERE / "validator" / "node_modules").is_dir(), reason="run: npm ci --prefix tests/export/validator"
-)
-needs_blender = pytest.mark.skipif(not shutil.which("blender"), reason="blender is not on PATH")
-
-
-def document_of(scene):
-    content = glb.encode_glb(scene)
-    return json.loads(content[20 : 20 + struct.unpack_from("<I", content, 12)[0]])
-
 
 def seen_by_blender(scene, folder):
     write_outputs(scene, None, folder, ["glb"])
-    command = ["blender", "--background", "--factory-startup", "--python-exit-code", "1"]
-    subprocess.run([*command, "--python", HERE / "in_blender.py"], cwd=folder, check=True, timeout=300)
-    return json.loads((folder / "report.json").read_text())
+    return blender_report("in_blender.py", folder)
 
 
 def pixel_error(scene, report, camera):
@@ -52,7 +37,7 @@ def test_a_reader_that_ignores_skins_sees_everyone_in_place(tmp_path):
 
 def test_a_large_crowd_is_coarse_and_only_its_nearest_are_rigged():
     scene = crowd(glb.MOST_RIGGED + 10)
-    document = document_of(scene)
+    document, _ = parts_of(glb.encode_glb(scene))
     people = [node for node in document["nodes"] if "mesh" in node and node["name"] != "ground"]
     assert [node["name"] for node in people] == [f"person_{index}" for index in range(len(scene.bodies))]
     positions = document["meshes"][0]["primitives"][0]["attributes"]["POSITION"]
@@ -66,7 +51,14 @@ def test_a_large_crowd_is_coarse_and_only_its_nearest_are_rigged():
 @pytest.mark.parametrize("scene", [four(camera=OFF_CENTRE), replace(crowd(0), ground=None), crowd(glb.MOST_RIGGED + 1)])
 def test_khronos_validator_finds_nothing(scene, tmp_path):
     [path] = write_outputs(scene, None, tmp_path, ["glb"])
-    assert json.loads(subprocess.check_output(["node", HERE / "validator" / "validate.js", path]))["messages"] == []
+    assert validator_messages(path) == []
+
+
+@needs_validator
+def test_a_scene_in_a_survey_s_frame_is_valid(tmp_path):
+    [path] = write_outputs(three(world_from_ground=SURVEY).frame(30), None, tmp_path, ["glb"])
+    # A warning that skins ignore the mesh's parent, which is there for the readers that ignore skins.
+    assert {message["code"] for message in validator_messages(path)} == {"NODE_SKINNED_MESH_NON_ROOT"}
 
 
 @needs_blender

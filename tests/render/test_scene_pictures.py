@@ -8,6 +8,7 @@ from crowdmesh.geometry.boxes import box_iou
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.geometry.planes import Ground, up_from_tilt
 from crowdmesh.render import detail_for
+from crowdmesh.render.canvas import Canvas, badge_size
 from crowdmesh.render.crowd import moved
 from crowdmesh.render.overlay import draw_overlay
 from crowdmesh.render.palette import person_colours
@@ -133,3 +134,15 @@ def test_odd_scenes_are_drawn(name):
     assert draw_overlay(scene, None).shape == draw_overlay(scene, grey(CAMERA)).shape == (160, 240, 3)
     assert draw_view(scene, (160, 90)).shape == (90, 160, 3)
     assert showing(draw_plan(scene)[::2, ::2], 0).sum() > 20 or not len(scene.bodies)
+
+
+def test_a_large_crowd_has_numbers_that_do_not_overlap(monkeypatch):
+    badges = []
+    monkeypatch.setattr(Canvas, "badge", lambda _, centre, number, __, size: badges.append((*centre, number, size)))
+    spots = [(x, y, 0) for x in np.linspace(-4, 4, 12) for y in np.linspace(9, 20, 6)]
+    camera = CAMERA.resized(1200, 800)
+    draw_overlay(standing(spots, camera), grey(camera))
+    centres, halves = np.array(badges)[:, :2], np.array([badge_size(*each[2:]) for each in badges]) / 2 - 2
+    assert len({each[2] for each in badges}) == len(badges) > len(spots) / 2
+    boxes = np.c_[centres - halves, centres + halves]
+    assert np.count_nonzero(box_iou(boxes[:, None], boxes)) == len(badges)

@@ -46,8 +46,8 @@ def posed_vertices(bodies: Bodies, frame_from_camera: RigidTransform) -> Floats:
     return vertices
 
 
-def steps(count: int) -> Iterator[slice]:
-    return (slice(start, start + _PEOPLE_PER_STEP) for start in range(0, count, _PEOPLE_PER_STEP))
+def steps(count: int, size: int = _PEOPLE_PER_STEP) -> Iterator[slice]:
+    return (slice(start, start + size) for start in range(0, count, size))
 
 
 def encode_obj(reconstruction: Reconstruction) -> bytes:
@@ -58,8 +58,8 @@ def encode_obj(reconstruction: Reconstruction) -> bytes:
     for index, (points, colour) in enumerate(zip(vertices, colours_of(reconstruction.numbers) / 255, strict=True)):
         parts += [
             f"o {person_name(reconstruction.numbers[index])}\ns 1\n".encode(),
-            _lines(b"v %.4f %.4f %.4f " + _lines(b"%.3f %.3f %.3f\n", colour[None]), points + origin),
-            _lines(b"f %d %d %d\n", faces + 1 + index * len(points)),
+            text_lines(b"v %.4f %.4f %.4f " + text_lines(b"%.3f %.3f %.3f\n", colour[None]), points + origin),
+            text_lines(b"f %d %d %d\n", faces + 1 + index * len(points)),
         ]
     return b"".join(parts)
 
@@ -99,5 +99,6 @@ def encode_npz(reconstruction: Reconstruction) -> bytes:
     return stream.getvalue()
 
 
-def _lines(template: bytes, rows: Floats | Ints) -> bytes:
+def text_lines(template: bytes, rows: Floats | Ints) -> bytes:
+    """`template` filled in once for each row."""
     return (template * len(rows)) % tuple(rows.ravel().tolist())

@@ -1,5 +1,7 @@
 """Each person's skeleton as the bones of a 3D tool: rigid frames whose y axes run along the limbs."""
 
+from functools import cache
+
 import numpy as np
 from scipy.spatial.transform import RigidTransform, Rotation
 
@@ -15,11 +17,19 @@ _BRANCHES = {"pelvis": "spine1", "spine3": "neck"}
 def bone_frames(bodies: Bodies, frame_from_camera: RigidTransform) -> RigidTransform:
     """(N, 24): each bone's place and turn."""
     posed = bodies.posed()
-    turns = Rotation.from_matrix(posed.rotations @ _rest_turns())
+    turns = Rotation.from_matrix(posed.rotations @ rest_turns())
     return frame_from_camera * RigidTransform.from_components(bodies.placed(posed.joints), turns)
 
 
-def _rest_turns() -> Floats:
+def relative_to_parents(bones: RigidTransform, positions: Floats) -> RigidTransform:
+    """(N, 24): each bone in its parent's frame. The pelvis hangs from a node at `positions` (N, 3)."""
+    parents = bones.as_matrix()[:, PARENTS]
+    parents[:, 0] = RigidTransform.from_translation(positions).as_matrix()
+    return RigidTransform(parents).inv() * bones
+
+
+@cache
+def rest_turns() -> Floats:
     """(24, 3, 3). A bone points at its child; one with none carries on as its parent does."""
     joints = mannequin().joints.template
     along = np.zeros_like(joints)

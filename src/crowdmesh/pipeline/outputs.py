@@ -6,7 +6,7 @@ from crowdmesh import export
 from crowdmesh.errors import InputError
 from crowdmesh.pipeline.settings import Location
 
-FILES = export.OUTPUT_FILES | {"groups": "groups.png", "smpl": "smpl.npz"}
+FILES = export.OUTPUT_FILES | {"groups": "groups.png", "textured": "scene_textured.glb", "smpl": "smpl.npz"}
 DEMO_PHOTO = "painted.png"
 
 

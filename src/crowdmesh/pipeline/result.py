@@ -13,6 +13,7 @@ from crowdmesh.export.outputs import encode_output, write_files
 from crowdmesh.export.pictures import encode_png
 from crowdmesh.export.smpl import encode_smpl
 from crowdmesh.export.table import people_table
+from crowdmesh.export.textured import encode_textured_glb
 from crowdmesh.pipeline.outputs import FILES, choose_outputs
 from crowdmesh.pipeline.settings import Location
 from crowdmesh.render.groups import draw_groups
@@ -75,6 +76,10 @@ class Scene(Reconstruction):
     def _encode(self, output: str, body: Location | None = None) -> bytes:
         if output == "smpl" and body is not None:
             return encode_smpl(self, Path(body))
+        if output == "textured":
+            if self.pixels is None:
+                raise InputError("outputs", "textured needs the photo, which scene.json and keypoints do not hold")
+            return encode_textured_glb(self, self.pixels, self.observations)
         if output != "groups":
             return encode_output(output, self, self.pixels, self.image_id)
         if self.relations is None:

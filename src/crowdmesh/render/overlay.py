@@ -3,6 +3,7 @@
 import numpy as np
 
 from crowdmesh.arrays import Pixels
+from crowdmesh.body.skeleton import keypoint_pair
 from crowdmesh.render.canvas import PAPER, Canvas, place_badges
 from crowdmesh.render.crowd import pixel_boxes
 from crowdmesh.render.palette import colours_of
@@ -11,7 +12,6 @@ from crowdmesh.render.view import paint_floor
 from crowdmesh.scene.reconstruction import Reconstruction
 
 _LONGEST_SIDE_WITHOUT_PHOTO = 1600
-_MOST_NUMBERED = 60
 _BADGE_SHIFTS = np.array([(0, 0), (0.6, 0), (-0.6, 0), (0, -1), (1.5, 0.5), (-1.5, 0.5)])
 
 
@@ -22,15 +22,17 @@ def draw_overlay(reconstruction: Reconstruction, pixels: Pixels | None, numbered
     camera = reconstruction.camera.resized(backdrop.shape[1], backdrop.shape[0])
     colours = colours_of(reconstruction.numbers)
     drawn = draw_bodies(backdrop, bodies, colours, camera)
-    if not (numbered and 0 < len(bodies) <= _MOST_NUMBERED):
+    if not (numbered and len(bodies)):
         return drawn
 
     boxes = pixel_boxes(camera, bodies.outline())
     size = int(np.clip(np.median(boxes[:, 3] - boxes[:, 1]) / 6, 14, max(16, max(drawn.shape) / 45)))
-    heads = camera.project(bodies.keypoints()[:, 3:5].mean(axis=1))
+    heads = camera.project(bodies.keypoints()[:, keypoint_pair("ear")].mean(axis=1))
     above = np.stack([heads[:, 0], np.maximum(boxes[:, 1] - 0.7 * size, size / 2)], axis=-1)
-    canvas = Canvas.of(drawn)
-    place_badges(canvas, size, above[:, None] + size * _BADGE_SHIFTS, colours, heads, reconstruction.numbers)
+    choices = above[:, None] + size * _BADGE_SHIFTS
+    # No number covers a head or another number. Where there is no room for all, the nearest people get theirs.
+    order, canvas = np.argsort(bodies.pelvis[:, 2], kind="stable"), Canvas.of(drawn)
+    place_badges(canvas, size, choices[order], colours[order], heads, reconstruction.numbers[order])
     return canvas.pixels()
 
 

@@ -116,7 +116,7 @@ class DepthBuffer:
 
     def _scan(self, edges: Floats, top: Ints, rows: Ints) -> tuple[Ints, Ints, Floats]:
         """The triangle, pixel and weights of every sample where three lines a x + b y + c, (3, 3, T), are positive."""
-        own, row = _runs(rows)
+        own, row = runs(rows)
         row += top[own]
         slope, rise, offset = edges.take(own, axis=2)
         offset += rise * (row + _CENTRE)
@@ -125,7 +125,7 @@ class DepthBuffer:
         crossing = np.fmin(np.fmax(np.ceil(crossing - _CENTRE), 0), self.view.width).astype(np.int32)
         left = (crossing * (slope >= 0)).max(axis=0)
         right = np.maximum(crossing, (slope >= 0) * np.int32(self.view.width)).min(axis=0)
-        span, step = _runs(np.maximum(right - left, 0))
+        span, step = runs(np.maximum(right - left, 0))
         start = (offset + slope * (left + _CENTRE)).astype(np.float32)
         weights = start.take(span, axis=1) + slope.astype(np.float32).take(span, axis=1) * step.astype(np.float32)
         weights /= np.maximum(weights.sum(axis=0), 1e-30)
@@ -159,7 +159,7 @@ def _homogeneous(points: Floats, view: View) -> Floats:
     return projected
 
 
-def _runs(lengths: Ints) -> tuple[Ints, Ints]:
+def runs(lengths: Ints) -> tuple[Ints, Ints]:
     """For runs laid end to end: the run of each element, and its place in that run."""
     run = np.repeat(np.arange(len(lengths)), lengths)
     return run, np.arange(len(run)) - (np.cumsum(lengths) - lengths)[run]

@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from cv2.typing import MatLike
 
 from crowdmesh.arrays import Floats, Pixels, unit
 from crowdmesh.render.crowd import Batch, batches, pixel_boxes, pixels_per_metre
@@ -35,9 +36,15 @@ def draw_bodies(pixels: Pixels, bodies: Bodies, colours: Pixels, view: AnyView) 
         )
     else:
         smooth = cv2.GaussianBlur(_layer(bodies, colours, view), (3, 3), 0.7)
-    behind = cv2.multiply(drawn[y0:y1, x0:x1], cv2.cvtColor(255 - smooth[..., 3], cv2.COLOR_GRAY2RGB), scale=1 / 255)
-    drawn[y0:y1, x0:x1] = cv2.add(behind, cv2.cvtColor(smooth, cv2.COLOR_RGBA2RGB))
+    composite(drawn, smooth, x0, y0)
     return drawn
+
+
+def composite(pixels: Pixels, layer: MatLike, left: int, top: int) -> None:
+    """Lay premultiplied RGBA over a box of `pixels`, in place."""
+    box = pixels[top : top + layer.shape[0], left : left + layer.shape[1]]
+    clear = cv2.cvtColor(cv2.bitwise_not(cv2.extractChannel(layer, 3)), cv2.COLOR_GRAY2RGB)
+    box[:] = cv2.add(cv2.multiply(box, clear, scale=1 / 255), cv2.cvtColor(layer, cv2.COLOR_RGBA2RGB))
 
 
 def _layer(bodies: Bodies, colours: Pixels, view: View) -> Pixels:
@@ -45,7 +52,7 @@ def _layer(bodies: Bodies, colours: Pixels, view: View) -> Pixels:
     buffer = DepthBuffer(view)
     layer = np.zeros((view.height * view.width, 4), np.uint8)
     for batch in batches(bodies, view, _FINE_ABOVE_SAMPLES):
-        lit = _lit(batch, colours[batch.people], view)
+        lit = clay(colours[batch.people], *lighting(batch, view))
         for fragments in buffer.draw(batch.vertices, batch.mesh.faces):
             rgba = np.full((len(fragments.pixel), 4), 255, np.uint8)
             rgba[:, :3] = fragments.interpolate(lit).clip(0, 255).T
@@ -61,10 +68,10 @@ def _layer(bodies: Bodies, colours: Pixels, view: View) -> Pixels:
     return layer.reshape(view.height, view.width, 4)
 
 
-def _lit(batch: Batch, colours: Pixels, view: View) -> Floats:
-    """Vertex colours (3, N, V) like satin clay: a soft key light, cool shade, a sheen and a back light."""
+def lighting(batch: Batch, view: View) -> tuple[Floats, Floats]:
+    """For each vertex (N, V): the diffuse light, mostly a soft key; and the gloss, from a sheen and a back light."""
     normals = vertex_normals(batch.vertices, batch.mesh.faces)
-    parallel = np.tile([0.0, 0.0, 1.0], (len(colours), 1))
+    parallel = np.tile([0.0, 0.0, 1.0], (len(batch.people), 1))
     to_eye = -(parallel if isinstance(view, Orthographic) else unit(batch.vertices[:, 0]))
 
     def towards(directions: Floats) -> Floats:
@@ -76,7 +83,12 @@ def _lit(batch: Batch, colours: Pixels, view: View) -> Floats:
     light = 0.8 * key + 0.36 * facing
     back = 0.55 * (1 - facing) ** 2 * normals[0].clip(0)
     sheen = 0.2 * towards(unit(_KEY_LIGHT + to_eye)).clip(0.1) ** 16
+    return light, 1.6 * sheen + 0.6 * back
+
+
+def clay(colours: Pixels, light: Floats, gloss: Floats) -> Floats:
+    """Colours (N, 3) as satin clay with cool shade, under `lighting` (N, V), as (3, N, V)."""
     tint, base = (values.astype(np.float32) for values in (_SHADE_TINT[:, None, None], colours.T[..., None]))
     diffuse = base * (tint + (1.04 - tint) * light)
-    lit: Floats = diffuse + (255 - diffuse) * (1.6 * sheen + 0.6 * back)
+    lit: Floats = diffuse + (255 - diffuse) * gloss
     return lit
