@@ -13,6 +13,7 @@ from crowdmesh.cli.annotate import annotate
 from crowdmesh.cli.console import complain, say
 from crowdmesh.cli.demo import demo
 from crowdmesh.cli.evaluate import evaluate
+from crowdmesh.cli.measure import measure
 from crowdmesh.cli.models import models
 from crowdmesh.cli.place import place
 from crowdmesh.cli.reconstruct import reconstruct
@@ -23,7 +24,7 @@ from crowdmesh.errors import CrowdmeshError
 _INTERRUPTED = 130
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
-for command in (demo, reconstruct, view, place, evaluate, train, annotate, models):
+for command in (demo, reconstruct, view, measure, place, evaluate, train, annotate, models):
     app.command()(command)
 
 

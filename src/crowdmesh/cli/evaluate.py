@@ -10,8 +10,8 @@ from crowdmesh.cli.console import say, show_table
 
 
 def evaluate(
-    results: Annotated[Path, typer.Argument(metavar="RESULTS", help="The output folder of `crowdmesh reconstruct`.")],
-    truth: Annotated[Path, typer.Argument(metavar="TRUTH", help="A truth file, or a data set's folder.")],
+    results: Annotated[Path, typer.Argument(metavar="RESULTS", help="A folder of photos' results, or one video's.")],
+    truth: Annotated[Path, typer.Argument(metavar="TRUTH", help="A truth file, a gt.txt, or a data set's folder.")],
     layout: Annotated[
         Literal["crowdmesh", "mupots", "3dpw", "panoptic", "jta"], typer.Option(help="How the truth is laid out.")
     ] = "crowdmesh",
@@ -20,7 +20,7 @@ def evaluate(
         bool, typer.Option("--json", metavar=" ", help="Print one JSON object in place of a table.")
     ] = False,
 ) -> None:
-    """Score results against the truth, with the metrics of both papers.
+    """Score results against the truth, with the metrics of both papers; a video, with HOTA, IDF1 and MOTA.
 
     A frame with no result counts as missed.
     """

@@ -10,10 +10,13 @@ from msgspec import Struct
 from crowdmesh.errors import InputError
 from crowdmesh.evaluation.published import read_3dpw, read_jta, read_mupots, read_panoptic
 from crowdmesh.evaluation.scoring import score_frames
+from crowdmesh.evaluation.tracks import score_tracks
+from crowdmesh.evaluation.true_tracks import read_true_tracks
 from crowdmesh.evaluation.truth import TrueFrame, read_truth
 from crowdmesh.readers.documents import read_json, typed
 from crowdmesh.readers.names import portable, shared_folders
 from crowdmesh.scene.storage import read_scene
+from crowdmesh.scene.video_storage import VIDEO_FILE, read_video
 
 Layout = Literal["crowdmesh", "mupots", "3dpw", "panoptic", "jta"]
 LAYOUTS: dict[Layout, Callable[[Path], Iterable[TrueFrame]]] = {
@@ -28,14 +31,25 @@ LAYOUTS: dict[Layout, Callable[[Path], Iterable[TrueFrame]]] = {
 def evaluate(
     results_folder: str | Path, truth_path: str | Path, layout: Layout = "crowdmesh", every: int = 1
 ) -> dict[str, float]:
-    """The figures of the `scene.json` files under `results_folder`, on the truth's frames 0, `every`, 2 `every` …"""
+    """The figures of the `scene.json` files under `results_folder`, on the truth's frames 0, `every`, 2 `every` …
+
+    If the folder is a video's result, the figures of its tracks.
+    """
     results_folder = Path(results_folder)
     if layout not in LAYOUTS:
         raise InputError("layout", f"{layout!r} is not one of {', '.join(LAYOUTS)}")
     if every < 1:
         raise InputError("every", "must be 1 or more")
+    if results_folder.name == VIDEO_FILE or (results_folder / VIDEO_FILE).exists():
+        if layout != "crowdmesh" or every != 1:
+            raise InputError(results_folder, "is a video's result, and layout and every are only for photos")
+        return score_tracks(read_true_tracks(Path(truth_path)), read_video(results_folder))
     if not results_folder.is_dir():
         raise InputError(results_folder, "is not a folder of results")
+    if (video := min(results_folder.glob(f"*/{VIDEO_FILE}"), default=None)) and not any(
+        results_folder.rglob("scene.json")
+    ):
+        raise InputError(results_folder, f"holds videos' results; give the folder of one, such as {video.parent}")
     frames = list(LAYOUTS[layout](Path(truth_path)))
     if not frames:
         raise InputError(truth_path, "has no labelled frames")

@@ -1,5 +1,6 @@
 """The truth about a photo, and our own file format for it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -75,16 +76,16 @@ def joint_boxes(pixels: Floats) -> Floats:
     return np.hstack([low - margin, high + margin])
 
 
-_Number = Annotated[float, Meta(ge=-1e9, le=1e9)]
-_Point = tuple[_Number, _Number, _Number]
+Number = Annotated[float, Meta(ge=-1e9, le=1e9)]
+_Point = tuple[Number, Number, Number]
 _NOWHERE = (np.nan, np.nan, np.nan)
 
 
-class _Person(Struct):
-    box: tuple[_Number, _Number, _Number, _Number]
+class LabelledPerson(Struct):
+    box: tuple[Number, Number, Number, Number]
     position: _Point | None = None
     pelvis: _Point | None = None
-    pelvis_depth: _Number | None = None
+    pelvis_depth: Number | None = None
     height: Annotated[float, Meta(gt=0, le=1e9)] | None = None
     joints: dict[str, _Point] | None = None
     keypoints: Annotated[list[_Point], Meta(min_length=17, max_length=17)] | None = None
@@ -96,7 +97,7 @@ class _Ground(Struct):
 
 class _Frame(Struct):
     image: Annotated[str, Meta(pattern=r"[^./\\][^/\\]*$")]
-    people: list[_Person]
+    people: list[LabelledPerson]
     camera: str | dict[str, Any] | None = None
     ground: _Ground | None = None
 
@@ -122,11 +123,11 @@ def read_truth(path: Path) -> list[TrueFrame]:
         else:
             focal = named_focal(frame.camera) if frame.camera else None
         up = unit(np.array(frame.ground.normal)) if frame.ground else None
-        frames.append(TrueFrame(frame.image, _true_people(frame.people, source), up, focal))
+        frames.append(TrueFrame(frame.image, true_people(frame.people, source), up, focal))
     return frames
 
 
-def _true_people(people: list[_Person], source: str) -> TruePeople:
+def true_people(people: Sequence[LabelledPerson], source: str) -> TruePeople:
     require_people(len(people), source)
     joints = np.full((len(people), len(COCO_KEYPOINTS), 3), np.nan)
     keypoints = joints.copy()

@@ -1,4 +1,4 @@
-"""`people.csv`: a row for each person, in the world frame."""
+"""Tables as CSV, and a photo's `people.csv`: a row for each person, in the world frame."""
 
 import csv
 import io
@@ -6,11 +6,14 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import msgspec
 import numpy as np
 from scipy.spatial import KDTree
 
 from crowdmesh.arrays import Floats
+from crowdmesh.measures.paths import Columns
 from crowdmesh.scene.reconstruction import SUPPORTS, Reconstruction
+from crowdmesh.scene.storage import valid_text
 
 FIRST_COLUMNS = (
     *("person", "image", "x_m", "y_m", "z_m", "distance_m", "distance_std_m", "height_m", "height_std_m", "facing_deg"),
@@ -20,6 +23,7 @@ FIRST_COLUMNS = (
 """Those of the first release, which keep their places."""
 LATER_COLUMNS = ("id", "elevation_m", "nearest_std_m")
 COLUMNS = FIRST_COLUMNS + LATER_COLUMNS
+_DECIMALS = {"box_": 1, "_deg": 1, "time_s": 5, "fine_": 5, "density": 6}
 # Where spreadsheets split at semicolons or tabs, a cell can also start inside a name.
 _FORMULA_START = re.compile(r"""(^|[;\t\r\n])(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])""")
 
@@ -75,6 +79,32 @@ def encode_table(rows: Iterable[Sequence[object]]) -> bytes:
     text = stream.getvalue()
     # Without a byte-order mark Excel garbles names in other scripts.
     return text.encode("ascii" if text.isascii() else "utf-8-sig")
+
+
+def rounded_columns(table: Columns) -> Columns:
+    """Lengths to millimetres, and the rest as finely as suits its unit."""
+
+    def rounded(name: str, values: Floats) -> Floats:
+        decimals = next((count for part, count in _DECIMALS.items() if part in name), 3)
+        return values.round(decimals) + 0.0
+
+    return {name: rounded(name, values) if values.dtype.kind == "f" else values for name, values in table.items()}
+
+
+def encode_columns(table: Columns) -> bytes:
+    """NaN is an empty cell."""
+
+    def cell(value: Any) -> Any:
+        return as_text(valid_text(value)) if isinstance(value, str) else None if value != value else value
+
+    columns = (map(cell, values.tolist()) for values in rounded_columns(table).values())
+    return encode_table([list(table), *zip(*columns, strict=True)])
+
+
+def encode_numbers(table: Columns, separator: bytes = b",") -> bytes:
+    """The rows of a table of finite numbers and our own plain words. A JSON encoder prints them fastest."""
+    rows = zip(*(values.tolist() for values in rounded_columns(table).values()), strict=True)
+    return msgspec.json.Encoder().encode_lines(rows).translate(bytes.maketrans(b",", separator), delete=b'[]"')
 
 
 def _nearest_neighbours(reconstruction: Reconstruction) -> list[list[Any]]:

@@ -1,6 +1,5 @@
 """Who is in the scene: the boxes that users give, and the region that they keep."""
 
-import os
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,9 +15,8 @@ from crowdmesh.readers.coco import coco_records
 from crowdmesh.readers.documents import numbers, read_json, require_people, shaped
 from crowdmesh.readers.image_records import ImageRecord, person_ids
 from crowdmesh.readers.observations import LARGEST_FRACTION, observations_from
+from crowdmesh.readers.shapes import CORNERS, as_polygon, file_named, read_points
 from crowdmesh.readers.tables import read_table
-
-_CORNERS = ("x0", "y0", "x1", "y1")
 
 
 def read_boxes(path: Path) -> list[ImageRecord]:
@@ -28,8 +26,8 @@ def read_boxes(path: Path) -> list[ImageRecord]:
             case {"annotations": _} | [{"image_id": _}, *_]:
                 return coco_records(document, path)
         return [record_from_boxes(document, path)]
-    table = read_table(path, _CORNERS, (), 10 * MAX_PEOPLE)
-    boxes, ids, by_image = table.numbers(*_CORNERS), table.text("id"), defaultdict(list)
+    table = read_table(path, CORNERS, (), 10 * MAX_PEOPLE)
+    boxes, ids, by_image = table.numbers(*CORNERS), table.text("id"), defaultdict(list)
     for row, image in enumerate(table.text("image") or [""] * len(boxes)):
         by_image[image.removeprefix("'")].append(row)
     if "" in by_image and len(by_image) > 1:
@@ -59,21 +57,11 @@ def _record(boxes: Floats, places: Sequence[str], ids: list[str] | None, source:
 
 def as_region(given: Any) -> Floats:
     """A polygon (P, 2) in pixels, from X0,Y0,X1,Y1 as text or numbers, from its corners, or from a file of those."""
-    source = "region"
-    if isinstance(given, str | os.PathLike):
-        if "," in str(given) and not Path(given).exists():
-            given = str(given).split(",")
-        else:
-            path, source = Path(given), str(given)
-            is_json = path.suffix.lower() == ".json"
-            given = read_json(path) if is_json else read_table(path, "uv", (), MAX_PEOPLE).numbers(*"uv")
-    corners = numbers(given, "the region", source)
-    if corners.shape == (4,):
-        if (corners[2:] <= corners[:2]).any():
-            raise InputError(source, "has no area; a rectangle is X0,Y0,X1,Y1, not x, y, width, height")
-        corners = corners[[[0, 1], [2, 1], [2, 3], [0, 3]]]
-    if corners.shape[1:] != (2,) or len(corners) < 3:
-        raise InputError(source, "give X0,Y0,X1,Y1, or three or more corners of a polygon")
+    source = str(file_named(given) or "region")
+    points = read_points(given, "uv", source, MAX_PEOPLE)
+    if points.shape == (4,) and (points[2:] <= points[:2]).any():
+        raise InputError(source, "has no area; a rectangle is X0,Y0,X1,Y1, not x, y, width, height")
+    corners = as_polygon(points, source)
     if corners.max() <= LARGEST_FRACTION:
         raise InputError(source, "must be in pixels, not fractions of the image's size")
     return corners

@@ -13,6 +13,10 @@ from crowdmesh.errors import InputError
 from crowdmesh.readers.documents import read_text, reading, usable
 from crowdmesh.readers.names import plain
 
+_TOTALS = {"total", "totals", "subtotal", "grandtotal", "sum", "average", "mean"}
+_LEAST_SUMMED = 6
+"""Fewer numbers add up by chance: the last corner of a rectangle at the origin is the sum of the others."""
+
 
 @dataclass(frozen=True)
 class Table:
@@ -28,19 +32,16 @@ class Table:
 
     def numbers(self, *names: str) -> Floats:
         """(rows, len(names))"""
-        return np.array([[self._number(name, row) for name in names] for row in range(len(self.lines))]).reshape(
-            -1, len(names)
-        )
-
-    def _number(self, name: str, row: int) -> float:
-        cell = self.columns[name][row]
-        try:
-            if usable(np.array(value := float(cell))):
-                return value
-        except ValueError:
-            pass
-        advice = "; write it with a decimal point and no other separator" if "," in cell else ""
-        raise InputError(self.path, f"line {self.lines[row]}: {name} is {cell!r}, not a number{advice}")
+        values = np.array([[*map(_number, self.columns[name])] for name in names]).T
+        for row, column in np.argwhere(~usable(values))[:1]:
+            cell = self.columns[name := names[column]][row]
+            advice = "; write it with a decimal point and no other separator" if "," in cell else ""
+            raise InputError(self.path, f"line {self.lines[row]}: {name} is {cell!r}, not a number{advice}")
+        summed = values[:-1].any(axis=1).sum() * len(names)
+        if summed >= _LEAST_SUMMED and np.allclose(values[:-1].sum(axis=0), values[-1], rtol=1e-3):
+            cause = "is the sum of the lines above; delete it if it holds totals, or else make it the first row"
+            raise InputError(self.path, f"line {self.lines[-1]} {cause}")
+        return values
 
 
 def read_table(path: Path, needed: Sequence[str], optional: Sequence[str], most_rows: int) -> Table:
@@ -72,8 +73,17 @@ def read_table(path: Path, needed: Sequence[str], optional: Sequence[str], most_
     for line, cells in rows:
         if any(cells[len(header) :]):
             raise InputError(path, f"line {line} has more cells than the columns {','.join(header)}")
+    if rows and not _TOTALS.isdisjoint(map(plain, rows[-1][1])):
+        raise InputError(path, f"line {rows[-1][0]} is a row of totals, not data; delete it")
     padded = [[*cells, *[""] * len(header)] for _, cells in rows]
     return Table(path, [line for line, _ in rows], {name: [row[i] for row in padded] for i, name in enumerate(header)})
+
+
+def _number(cell: str) -> float:
+    try:
+        return float(cell)
+    except ValueError:
+        return np.nan
 
 
 def _column_name(cell: str) -> str:

@@ -21,13 +21,13 @@ _DOTS_BELOW_PIXELS_PER_METRE = 22
 
 
 def draw_above(world: WorldScene, panel: Panel, numbered: int) -> Pixels:
-    canvas = _backdrop(world, panel)
+    canvas = backdrop(world, panel)
     centres, scale = panel.at(world.position), panel.view.pixels_per_metre
     radius = max(0.36 * scale, 2.5 if len(centres) > CROWD else 5)
     _error_bars(canvas, world, panel)
     for centre, colour in zip(centres, world.colours, strict=True):
         canvas.disc(centre, radius, colour, 0.22 if scale > _DOTS_BELOW_PIXELS_PER_METRE else 1)
-    _camera(canvas, world, panel)
+    draw_camera(canvas, world, panel)
     angles = np.radians([-20, 200, 20, 160, -55, 235, 55, 125, -90, 90])
     ring = (radius + _badge_px(world) * np.array([0.7, 0.5])) * np.stack([np.cos(angles), np.sin(angles)], axis=-1)
     choices = centres[:numbered, None] + np.concatenate([ring, 1.5 * ring])
@@ -35,7 +35,7 @@ def draw_above(world: WorldScene, panel: Panel, numbered: int) -> Pixels:
 
 
 def draw_side(world: WorldScene, panel: Panel, numbered: int) -> Pixels:
-    canvas = _backdrop(world, panel)
+    canvas = backdrop(world, panel)
     scale, level = panel.view.pixels_per_metre, panel.view.cy
     soles = panel.at(world.outline)[..., 1].max(axis=1, initial=-np.inf)
     for (x, y), sole, support, colour in zip(
@@ -50,7 +50,7 @@ def draw_side(world: WorldScene, panel: Panel, numbered: int) -> Pixels:
     if scale < _DOTS_BELOW_PIXELS_PER_METRE / 4:
         for centre, colour in zip(panel.at(world.bodies.pelvis), world.colours, strict=True):
             canvas.disc(centre, 2.5, colour)
-    _camera(canvas, world, panel)
+    draw_camera(canvas, world, panel)
     crowns = panel.at(world.outline[np.arange(len(soles)), world.outline[..., 2].argmax(axis=1)])
     offsets = _badge_px(world) * np.array(
         [(0, -0.75), (0.6, -0.75), (-0.6, -0.75), (0, -1.7), (0.6, -1.7), (-0.6, -1.7)]
@@ -61,17 +61,17 @@ def draw_side(world: WorldScene, panel: Panel, numbered: int) -> Pixels:
 def draw_locator(world: WorldScene, detail: Panel, size: tuple[int, int]) -> Pixels:
     """The camera and everyone from above, with the part that `detail` shows."""
     panel = Panel.around(np.vstack([detail.corners(), world.eye, world.bar_ends()]), ABOVE, size, margin=24)
-    canvas = _backdrop(world, panel)
+    canvas = backdrop(world, panel)
     _error_bars(canvas, world, panel)
     for centre, colour in zip(panel.at(world.position), world.colours, strict=True):
         canvas.disc(centre, 2, colour)
     canvas.frame(panel.at(detail.corners()).ravel() + np.array([-1, -1, 1, 1]), INK)
-    _camera(canvas, world, panel)
+    draw_camera(canvas, world, panel)
     canvas.text((8, size[1] - 12), f"grid {panel.grid_step:g} m", 12, MUTED)
     return canvas.pixels()
 
 
-def _backdrop(world: WorldScene, panel: Panel) -> Canvas:
+def backdrop(world: WorldScene, panel: Panel) -> Canvas:
     """The field of view in white, the ground if it is seen edge on, and the grid."""
     (width, height), canvas = panel.size, Canvas.blank(*panel.size, PAPER, scale=2)
     reach = np.full(len(world.border_rays), 4 * np.linalg.norm(panel.corners() - world.eye, axis=1).max())
@@ -86,11 +86,16 @@ def _backdrop(world: WorldScene, panel: Panel) -> Canvas:
     if world.has_ground and panel.axes is SIDE:
         canvas.box((0, panel.view.cy, width, max(height, panel.view.cy)), _EARTH)
         canvas.line([(0, panel.view.cy), (width, panel.view.cy)], MUTED, 1.5)
+    draw_grid(canvas, panel)
+    return canvas
+
+
+def draw_grid(canvas: Canvas, panel: Panel) -> None:
+    width, height = panel.size
     for x, metres in panel.graduations(0, panel.grid_step):
         canvas.line([(x, 0), (x, height)], _GRID, 1, 0.2 if metres % (5 * panel.grid_step) else 0.42)
     for y, metres in panel.graduations(1, panel.grid_step):
         canvas.line([(0, y), (width, y)], _GRID, 1, 0.2 if metres % (5 * panel.grid_step) else 0.42)
-    return canvas
 
 
 def _error_bars(canvas: Canvas, world: WorldScene, panel: Panel) -> None:
@@ -104,7 +109,7 @@ def _error_bars(canvas: Canvas, world: WorldScene, panel: Panel) -> None:
             canvas.line([end - cap, end + cap], colour, width, opacity)
 
 
-def _camera(canvas: Canvas, world: WorldScene, panel: Panel) -> None:
+def draw_camera(canvas: Canvas, world: WorldScene, panel: Panel) -> None:
     """The camera's symbol; or, if it is off the drawing, an arrow at the edge that points to it."""
     eye, middle = panel.at(world.eye), np.array(panel.size) / 2
     if panel.holds(world.eye):

@@ -1,0 +1,1 @@
+from command_line import command, seen_photos  # noqa: F401
