@@ -99,7 +99,7 @@ def test_our_figures_agree_with_pedpys(tmp_path):
     )
 
     crossings = pedpy.methods.method_utils.compute_crossing_frames(traj_data=theirs, measurement_line=line)
-    assert len(crossings) > 10
+    assert len(crossings) > crossings.id.nunique() > 5
     assert sorted(crossings.to_numpy().tolist()) == sorted(
         np.c_[ours.crossings["id"], ours.crossings["frame"]].tolist()
     )

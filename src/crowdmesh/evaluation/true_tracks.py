@@ -19,7 +19,7 @@ from crowdmesh.scene.records import Rows
 
 _MOT_COLUMNS = ("frame", "id", "left", "top", "width", "height")
 _MOT_LATER_COLUMNS = ("consider", "class", "visibility", "z")
-_MOST_MOT_ROWS = 20_000_000
+_MOST_MOT_ROWS = 5_000_000
 _PEDESTRIANS = (1, -1)
 _DISTRACTORS = (2, 7, 8, 12)
 """A person on a vehicle, a static person, a likeness and a reflection."""

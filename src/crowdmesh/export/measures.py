@@ -31,6 +31,7 @@ _OCCUPANCY_TITLES = {
     "mean_speed_m_s": "speed, m/s",
     "mean_dwell_s": "dwell so far, s",
 }
+_MOST_CHARTED = 40
 _MOST_NAME_LETTERS = 18
 
 
@@ -64,7 +65,7 @@ def _entry(name: str, content: bytes) -> bytes:
 def _line_charts(measures: Measures) -> Iterator[list[Pixels]]:
     shot, crossings = measures.video.shots[measures.shot], measures.crossings
     times = measures.video.times[shot.start : shot.stop]
-    for name in measures.lines:
+    for name in [*measures.lines][:_MOST_CHARTED]:
         charts = []
         for direction, colour in zip(DIRECTIONS, person_colours(2), strict=True):
             frames = crossings["frame"][(crossings["line"] == name) & (crossings["direction"] == direction)]
@@ -75,7 +76,7 @@ def _line_charts(measures: Measures) -> Iterator[list[Pixels]]:
 
 def _area_charts(measures: Measures) -> Iterator[list[Pixels]]:
     table = measures.occupancy
-    for name in measures.areas:
+    for name in [*measures.areas][:_MOST_CHARTED]:
         rows = table["area"] == name
         yield [
             draw_over_time(f"{_short(name)}: {title}", table["time_s"][rows], table[column][rows], colour)

@@ -13,7 +13,7 @@ from crowdmesh.errors import InputError
 from crowdmesh.readers.documents import read_text, reading, usable
 from crowdmesh.readers.names import plain
 
-_TOTALS = {"total", "totals", "subtotal", "grandtotal", "sum", "average", "mean"}
+_TOTALS = {"total", "totals", "subtotal", "grandtotal", "average"}
 _LEAST_SUMMED = 6
 """Fewer numbers add up by chance: the last corner of a rectangle at the origin is the sum of the others."""
 
@@ -73,8 +73,8 @@ def read_table(path: Path, needed: Sequence[str], optional: Sequence[str], most_
     for line, cells in rows:
         if any(cells[len(header) :]):
             raise InputError(path, f"line {line} has more cells than the columns {','.join(header)}")
-    if rows and not _TOTALS.isdisjoint(map(plain, rows[-1][1])):
-        raise InputError(path, f"line {rows[-1][0]} is a row of totals, not data; delete it")
+        if any(cell[:1].isalpha() and plain(cell) in _TOTALS for cell in cells):
+            raise InputError(path, f"line {line} is a row of totals, not data; delete it")
     padded = [[*cells, *[""] * len(header)] for _, cells in rows]
     return Table(path, [line for line, _ in rows], {name: [row[i] for row in padded] for i, name in enumerate(header)})
 
