@@ -36,7 +36,7 @@ def draw_heatmap(
     ground = overhead.canvas.pixels()
     overhead.canvas = Canvas(Image.fromarray(_tinted(ground, density / (top or 1)).repeat(2, 0).repeat(2, 1)), 2)
     draw_grid(overhead.canvas, overhead.panel)
-    for _, shape, _ in shapes:
+    for _, shape, _ in reversed(shapes):
         _outline(overhead, overhead.at(shape))
     for name, shape, _ in shapes:
         _label(overhead.canvas, overhead.at(shape), name)
