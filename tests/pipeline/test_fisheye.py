@@ -1,7 +1,6 @@
 """A fisheye camera, from its file to every output."""
 
 import json
-import re
 from dataclasses import asdict
 
 import numpy as np
@@ -37,9 +36,6 @@ def test_people_across_150_degrees_are_placed_and_exported(tmp_path):
     scene.save(tmp_path, ["scene", "npz", "viewer"])
     assert crowdmesh.load(tmp_path).camera == read_camera(tmp_path / "scene.json") == CAMERA
     assert np.load(tmp_path / "scene.npz")["fisheye"]
-    rays = json.loads(re.search(r'"rays":(\[.*?\])', (tmp_path / "viewer.html").read_text())[1])
-    middle_row = np.reshape(rays, (97, 97, 3))[48, 8:-8] * (1, -1, -1)
-    assert CAMERA.project(middle_row)[:, 0] == pytest.approx(np.linspace(0, 640, 97)[8:-8], abs=0.01)
 
 
 @pytest.mark.parametrize("bearing", [0, 60, 80, 88])

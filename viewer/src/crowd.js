@@ -1,83 +1,86 @@
 // Everyone's body, drawn in one call.
 import {
-  BatchedMesh,
-  BufferAttribute,
-  BufferGeometry,
   CircleGeometry,
   Color,
+  Group,
   InstancedMesh,
   Matrix4,
+  Mesh,
   MeshBasicMaterial,
-  MeshStandardMaterial,
-  Sphere,
-  Vector3,
+  MeshDepthMaterial,
+  MeshLambertMaterial,
 } from "three";
+import { Skeleton } from "./skeleton.js";
+import { Skin } from "./skin.js";
+import { readTable } from "./tables.js";
 
-const ALONE = new Color("#b4bac4");
-const UNSELECTED = new Color("#b9bec7");
+const ALONE = "#9aa1ad";
+const DROPPED = "#39425a";
+const PALE = new Color("#e6e9ee");
 const DISC_RADIUS_HEIGHTS = 0.2;
 
-function decode(base64, Type) {
-  const text = atob(base64);
-  const bytes = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
-  return new Type(bytes.buffer);
+// A faded body replaces what is behind it in the canvas, so only the picture under the canvas shows through.
+const painted = (source) =>
+  `uniform float cover, stripe;\n${source}`
+    .replace(
+      "#include <color_fragment>",
+      "diffuseColor.rgb = mix(look.rgb, vec3(1.0), look.a * step(0.6, fract((gl_FragCoord.x - gl_FragCoord.y) / stripe)));",
+    )
+    .replace("#include <dithering_fragment>", "gl_FragColor *= cover;");
+
+export function colourOf(person, { groups }) {
+  return groups ? (person.groupColour ?? ALONE) : person.colour;
 }
 
-export class Crowd {
-  /** The corners of each body's bounding box. */
-  corners = [];
+export class Crowd extends Group {
+  /** In the order in which they are drawn. */
+  figures = [];
+  #uniforms = { cover: { value: 1 }, stripe: { value: 6 * Math.min(devicePixelRatio, 2) } };
 
-  constructor({ faces, vertices, steps_per_height }, people) {
-    const index = new BufferAttribute(decode(faces, Uint16Array), 1);
-    const steps = decode(vertices, Int16Array);
-    const size = steps.length / people.length;
-    const material = new MeshStandardMaterial({ roughness: 0.6 });
-    this.people = people;
-    this.mesh = new BatchedMesh(people.length, steps.length / 3, index.count * people.length, material);
-    this.mesh.castShadow = true;
-    this.mesh.visible = people.length > 0;
+  static async read({ body, most_at_once }) {
+    const [joints, vertices, faces] = await Promise.all([body.joints, body.vertices, body.faces].map(readTable));
+    return new Crowd(new Skeleton(body, joints), new Skin(vertices, faces, most_at_once), most_at_once);
+  }
+
+  constructor(skeleton, skin, capacity) {
+    super();
+    const bodies = new Mesh(skin.geometry, skin.dress(new MeshLambertMaterial(), painted, this.#uniforms));
+    Object.assign(bodies, {
+      castShadow: true,
+      frustumCulled: false,
+      customDepthMaterial: skin.dress(new MeshDepthMaterial()),
+    });
     // From above a body is a speck, so it stands on a disc of its colour.
     const disc = new CircleGeometry(DISC_RADIUS_HEIGHTS, 24).rotateX(-Math.PI / 2);
     const tint = new MeshBasicMaterial({ transparent: true, opacity: 0.45, depthWrite: false });
-    this.discs = new InstancedMesh(disc, tint, people.length);
-    for (const person of people) {
-      const scale = person.height / steps_per_height;
-      const own = new Float32Array(steps.subarray(person.index * size, (person.index + 1) * size));
-      const body = new BufferGeometry().setIndex(index).setAttribute("position", new BufferAttribute(own, 3));
-      body.scale(scale, scale, scale).translate(...person.pelvis);
-      body.computeVertexNormals();
-      body.computeBoundingBox();
-      this.mesh.addInstance(this.mesh.addGeometry(body));
-      this.discs.setMatrixAt(
-        person.index,
-        new Matrix4().makeScale(person.height, 1, person.height).setPosition(person.position),
-      );
-      const { min, max } = body.boundingBox;
-      for (const x of [min.x, max.x])
-        for (const y of [min.y, max.y])
-          for (const z of [min.z, max.z]) {
-            this.corners.push(new Vector3(x, y, z));
-          }
-      person.top = new Vector3(person.pelvis[0], max.y, person.pelvis[2]);
-    }
+    const discs = Object.assign(new InstancedMesh(disc, tint, capacity + 1), { frustumCulled: false });
+    discs.setColorAt(0, PALE);
+    Object.assign(this, { skeleton, skin, discs }).add(bodies, discs);
   }
 
-  paint({ view, groups, selected }) {
-    for (const person of this.people) {
-      const colour = new Color(groups ? (person.group_colour ?? ALONE) : person.colour);
-      if (selected.length && !selected.includes(person)) colour.lerp(UNSELECTED, 0.6);
-      this.mesh.setColorAt(person.index, colour);
-      this.discs.setColorAt(person.index, colour);
-      this.discs.instanceColor.needsUpdate = true;
-    }
+  /** Pose a frame's figures, each of which gains its `box` and `top`. */
+  pose(frame) {
+    this.figures = [...frame.figures.values()];
+    this.skin.geometry.instanceCount = this.discs.count = this.figures.length;
+    this.figures.forEach((figure, i) => {
+      const [posed, { shape, height }] = [this.skeleton.posed(figure), figure.person];
+      Object.assign(figure, { box: posed.box, top: figure.pelvis.clone().setY(posed.box.max.y) });
+      this.skin.setPose(i, shape, posed);
+      this.discs.setMatrixAt(i, new Matrix4().makeScale(height, 1, height).setPosition(figure.position));
+    });
+    this.discs.instanceMatrix.needsUpdate = true;
+  }
+
+  paint(state) {
+    const { view, selected, dropped, opacity } = state;
+    this.figures.forEach(({ person, guessed }, i) => {
+      const colour = new Color(dropped.includes(person) ? DROPPED : colourOf(person, state));
+      if (selected.length && !selected.includes(person)) colour.lerp(PALE, 0.55);
+      this.skin.setLook(i, colour, guessed);
+      this.discs.setColorAt(i, colour);
+    });
+    this.discs.instanceColor.needsUpdate = true;
     this.discs.visible = view === "top";
-  }
-
-  /** The nearest body on the ray; failing that, someone whose pelvis it only just misses. */
-  pick(raycaster) {
-    const [hit] = raycaster.intersectObject(this.mesh);
-    const reach = (person) => new Sphere(new Vector3(...person.pelvis), DISC_RADIUS_HEIGHTS * person.height);
-    return hit ? this.people[hit.batchId] : this.people.find((person) => raycaster.ray.intersectsSphere(reach(person)));
+    this.#uniforms.cover.value = view === "photo" ? opacity : 1;
   }
 }

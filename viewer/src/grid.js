@@ -2,9 +2,10 @@ import { Mesh, PlaneGeometry, ShaderMaterial, Vector2 } from "three";
 
 const vertexShader = `
   uniform vec2 centre;
+  uniform float radius;
   varying vec2 metres;
   void main() {
-    metres = position.xy + centre;
+    metres = radius * position.xy + centre;
     gl_Position = projectionMatrix * modelViewMatrix * vec4(metres, 0.0, 1.0);
   }`;
 
@@ -25,11 +26,26 @@ const fragmentShader = `
     gl_FragColor = vec4(ink.rgb, ink.a * fade * max(0.5 * lines(1.0), lines(5.0)));
   }`;
 
-/** Lines every metre, and stronger every five, on the plane z = 0 within `radius` of (x, y). */
-export function makeGrid(x, y, radius) {
-  const uniforms = { centre: { value: new Vector2(x, y) }, radius: { value: radius }, ink: { value: [] } };
-  const material = new ShaderMaterial({ vertexShader, fragmentShader, uniforms, transparent: true, depthWrite: false });
-  const grid = new Mesh(new PlaneGeometry(2 * radius, 2 * radius, 16, 16), material);
-  grid.frustumCulled = false;
-  return grid;
+/** Lines every metre, and stronger every five, on the plane z = 0. */
+export class Grid extends Mesh {
+  constructor() {
+    const uniforms = { centre: { value: new Vector2() }, radius: { value: 1 }, ink: { value: [] } };
+    const material = new ShaderMaterial({
+      vertexShader,
+      fragmentShader,
+      uniforms,
+      transparent: true,
+      depthWrite: false,
+    });
+    super(new PlaneGeometry(2, 2, 16, 16), material);
+    this.frustumCulled = false;
+  }
+
+  /** Draw them within `radius` of (x, y). */
+  cover(x, y, radius, ink) {
+    const { uniforms } = this.material;
+    uniforms.centre.value.set(x, y);
+    uniforms.radius.value = radius;
+    uniforms.ink.value = ink;
+  }
 }

@@ -1,22 +1,61 @@
-import { element } from "./panel.js";
+import { Box2, Vector2 } from "three";
+import { element, setText } from "./dom.js";
+import { toCanvas } from "./space.js";
 
-/** Text that follows points of the scene. */
+const [HEIGHT_PX, PADDING_PX, GAP_PX] = [18, 5, 1];
+const MOST_SHOWN = 200;
+
+/**
+ * Text that follows points of the scene, and covers no other text. Earlier labels choose their places first.
+ *
+ * A label goes at the first of its `anchors` where there is room, raised by one of `rises`, in its own heights. If it
+ * is `pulled`, it is moved in from the canvas's edge. One for which there is no room is left out.
+ */
 export class Labels {
-  constructor(container) {
-    this.container = container;
+  #shown = [];
+  #ruler = element("canvas", {}).getContext("2d");
+
+  constructor(container, size) {
+    Object.assign(this, { container, size });
+    const { fontWeight, fontSize, fontFamily } = getComputedStyle(container);
+    this.#ruler.font = `${fontWeight} ${fontSize} ${fontFamily}`;
   }
 
-  set(labels) {
-    this.labels = labels.map(({ at, kind, text }) => ({ at, node: element("span", { className: kind }, text) }));
-    this.container.replaceChildren(...this.labels.map((label) => label.node));
-  }
-
-  place(camera) {
-    for (const { at, node } of this.labels) {
-      const { x, y, z } = at.clone().project(camera);
-      node.hidden = Math.abs(z) > 1;
-      node.style.left = `${50 + 50 * x}%`;
-      node.style.top = `${50 - 50 * y}%`;
+  place(labels, camera) {
+    this.#shown = [];
+    for (const label of labels) {
+      const box = this.#shown.length < MOST_SHOWN && this.#roomFor(label, camera);
+      if (box) this.#shown.push({ ...label, box });
     }
+    const { children } = this.container;
+    while (children.length > this.#shown.length) this.container.lastChild.remove();
+    this.#shown.forEach(({ kind, text, colour = "none", box: { min, max } }, i) => {
+      const node = children[i] ?? this.container.appendChild(element("span", {}));
+      node.className = kind;
+      node.style.cssText = `translate: ${min.x}px ${min.y}px; width: ${max.x - min.x}px; --colour: ${colour}`;
+      setText(node, text);
+    });
+  }
+
+  #roomFor({ text, anchors, rises = [0], pulled }, camera) {
+    const screen = new Box2(new Vector2(), this.size);
+    const points = anchors.map((anchor) => toCanvas(anchor, camera, this.size));
+    for (const point of points.filter((point) => point && screen.containsPoint(point))) {
+      const size = new Vector2(
+        Math.max(Math.ceil(this.#ruler.measureText(text).width) + 2 * PADDING_PX, HEIGHT_PX),
+        HEIGHT_PX,
+      );
+      for (const rise of rises) {
+        const corner = new Vector2(point.x - size.x / 2, point.y - HEIGHT_PX / 2 - rise * (HEIGHT_PX + 2 * GAP_PX));
+        if (pulled) corner.clamp(screen.min, screen.max.clone().sub(size));
+        const box = new Box2(corner.round(), corner.clone().add(size));
+        if (screen.containsBox(box) && !this.#shown.some((other) => other.box.intersectsBox(box))) return box;
+      }
+    }
+  }
+
+  /** The person whose label is at a point. */
+  personAt(point) {
+    return this.#shown.find(({ box }) => box.containsPoint(point))?.person;
   }
 }

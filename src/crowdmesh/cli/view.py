@@ -11,7 +11,8 @@ from crowdmesh.cli.console import say
 
 def view(
     result: Annotated[
-        Path, typer.Argument(metavar="OUT", help="A result's folder, its scene.json, or a folder of results.")
+        Path,
+        typer.Argument(metavar="OUT", help="A result's folder, its scene.json or video.npz, or a folder of results."),
     ] = Path("out"),
     browser: Annotated[bool, typer.Option(metavar=" ", help="Open the page, or only print where it is.")] = True,
 ) -> None:

@@ -12,12 +12,15 @@ from crowdmesh.export.index import encode_index, result_name
 from crowdmesh.export.outputs import OUTPUT_FILES, check_outputs, write_files, write_outputs
 from crowdmesh.export.pages import SIGNATURE
 from crowdmesh.export.table import FIRST_COLUMNS, LATER_COLUMNS, as_text, encode_table
+from crowdmesh.export.video_viewer import write_video_viewer
 from crowdmesh.scene.storage import read_scene
+from crowdmesh.scene.video_storage import VIDEO_FILE, read_video
 
 INDEX_FILE = "index.html"
 _SCENE, _VIEWER, _TABLE, _COCO = (OUTPUT_FILES[output] for output in ("scene", "viewer", "csv", "coco"))
 _BATCH_COLUMNS = (*FIRST_COLUMNS, "folder", *LATER_COLUMNS)
 _SIGNATURES = {INDEX_FILE: SIGNATURE, _TABLE: encode_table([(*FIRST_COLUMNS, "folder")]).strip(), _COCO: b'[{"folder":'}
+_RESULT_MARKS = {_SCENE: b'"world_from_camera"', VIDEO_FILE: b"video.json", _VIEWER: SIGNATURE}
 _START_BYTES = 4096
 
 
@@ -41,13 +44,13 @@ def write_batch(out: Path, folders: Sequence[Path], outputs: Iterable[str]) -> l
 
 
 def page_for(path: Path) -> Path:
-    """The page to open for a `scene.json`, a result's folder or a batch's. Missing viewers are made, with no photo."""
+    """The page to open for a stored result, its folder or a batch's. Missing viewers are made, with no picture."""
     if path.is_file() and path.suffix == ".html":
         return path
-    if path.is_file() and path.name != _SCENE:
-        raise InputError(path, f"neither a {_SCENE}, a page nor a folder of results")
+    if path.is_file() and path.name not in (_SCENE, VIDEO_FILE):
+        raise InputError(path, f"neither a {_SCENE}, a {VIDEO_FILE}, a page nor a folder of results")
     out = path.parent if path.is_file() else path
-    folders = sorted({file.parent for name in (_SCENE, _VIEWER) for file in path.rglob(name) if _is_result(file)})
+    folders = sorted({file.parent for name in _RESULT_MARKS for file in path.rglob(name) if _is_result(file)})
     if path.is_file() or out in folders:
         return _viewer_in(out)
     if not folders:
@@ -59,12 +62,15 @@ def page_for(path: Path) -> Path:
 
 def _viewer_in(folder: Path) -> Path:
     if not (folder / _VIEWER).exists():
-        write_outputs(read_scene(folder / _SCENE), None, folder, ["viewer"])
+        if (folder / VIDEO_FILE).exists():
+            write_video_viewer(read_video(folder), None, folder / _VIEWER)
+        else:
+            write_outputs(read_scene(folder / _SCENE), None, folder, ["viewer"])
     return folder / _VIEWER
 
 
 def _is_result(file: Path) -> bool:
-    return (SIGNATURE if file.name == _VIEWER else b'"world_from_camera"') in _start_of(file)
+    return _RESULT_MARKS[file.name] in _start_of(file)
 
 
 def _may_replace(path: Path) -> bool:

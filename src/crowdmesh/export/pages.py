@@ -16,7 +16,7 @@ def asset(name: str) -> str:
         raise CrowdmeshError(f"{name} is missing from this installation: install crowdmesh again") from error
 
 
-def encode_page(title: str, body_html: str, allowed: str) -> bytes:
-    """A whole page. `allowed` holds the directives of its content security policy that let something in."""
-    page = Template(asset("page.html"))
-    return page.substitute(title=html.escape(title), style=asset("page.css"), body=body_html, allowed=allowed).encode()
+def encode_page(title: str, body_html: str, style_asset: str, allowed: str) -> bytes:
+    """A page that more can be appended to. `allowed` holds the directives of its security policy that let things in."""
+    page, style = Template(asset("page.html")), asset("page.css") + asset(style_asset)
+    return page.substitute(title=html.escape(title), style=style, body=body_html, allowed=allowed).encode()

@@ -1,90 +1,141 @@
-"""`viewer.html`: the scene, the photo and the script of `viewer/`, in one file that opens offline."""
+"""`viewer.html`: the people, a picture and the script of `viewer/`, in one file that opens offline.
 
-import base64
+To the page a photo is a video of one frame.
+"""
+
 import hashlib
 import html
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
+from itertools import chain
 from string import Template
 from typing import Any
 
 import msgspec
 import numpy as np
-from scipy.spatial.transform import RigidTransform, Rotation
+from scipy.spatial.transform import RigidTransform
 
-from crowdmesh.arrays import Floats, Ints, Pixels
-from crowdmesh.export.lens import CAMERA_FROM_GL, pixel_grid
-from crowdmesh.export.meshes import Y_UP_FROM_Z_UP, mesh_for, posed_vertices
+from crowdmesh.arrays import Floats, Pixels
+from crowdmesh.export.meshes import Y_UP_FROM_Z_UP
 from crowdmesh.export.pages import asset, encode_page
 from crowdmesh.export.pictures import encode_jpeg
+from crowdmesh.export.viewer_picture import picture_data, undistorted
+from crowdmesh.export.viewer_tables import as_base64, body_tables, camera_table, people_table, table
+from crowdmesh.geometry.rotations import rotate
+from crowdmesh.render import detail_for
 from crowdmesh.render.palette import colours_of
 from crowdmesh.scene.reconstruction import SUPPORTS, Reconstruction
+from crowdmesh.scene.video import CameraMotion, Motion, Track
 
-_STEPS_PER_HEIGHT = 2**14
-_PHOTO_GRID, _FISHEYE_GRID = 25, 97
+FOOTAGE_FILE = "footage.mp4"
+_TIME_STEP_SECONDS = 1e-4
+_USUAL_PLACES = 0.02, 0.98
 
 
 def encode_viewer(reconstruction: Reconstruction, pixels: Pixels | None) -> bytes:
-    title, script = reconstruction.image or "Scene", asset("viewer.js")
-    # With no "<" in it, nothing in the data can end its script element.
-    data = msgspec.json.encode(_scene_data(reconstruction, pixels)).decode().replace("<", "\\u003c")
-    body = Template(asset("viewer.html")).substitute(title=html.escape(title), data=data, script=script)
-    digest = _base64(hashlib.sha256(script.encode()).digest())
-    return encode_page(title, body, f"img-src data:; script-src 'sha256-{digest}'")
+    bodies, count, elevation = reconstruction.bodies, len(reconstruction.bodies), reconstruction.elevation()
+    columns = (
+        reconstruction.numbers,
+        bodies.height,
+        reconstruction.places.height_std,
+        bodies.shape,
+        reconstruction.groups,
+    )
+    people = zip(*(column.tolist() for column in columns), strict=True)
+    tracks = [Track(number, 0, 0, 0, height, std, tuple(shape), group) for number, height, std, shape, group in people]
+    rows = Motion(
+        frames=np.zeros(count, int),
+        ids=reconstruction.numbers,
+        boxes=reconstruction.boxes,
+        scores=reconstruction.scores,
+        inferred=~reconstruction.has_keypoints,
+        bodies=bodies,
+        places=reconstruction.places,
+        velocity=np.zeros((count, 3)),
+        facing=np.zeros(count),
+        elevation=np.zeros(count) if elevation is None else elevation,
+        planted=np.zeros((count, 2), bool),
+    )
+    block = encode_block(0, rows, RigidTransform.concatenate([scene_from_camera(reconstruction)]))
+    still = None if pixels is None else undistorted(pixels, reconstruction.camera)
+    shots = [shot_data(reconstruction, 0, "fixed")]
+    return b"".join(page_parts(reconstruction.image or "Scene", None, shots, tracks, still, [block]))
 
 
-def _scene_data(reconstruction: Reconstruction, pixels: Pixels | None) -> dict[str, Any]:
-    # WebGL has single precision, so the page draws about the camera, and has the world's coordinates only as text.
-    camera, bodies, to_scene = reconstruction.camera, reconstruction.bodies, Y_UP_FROM_Z_UP * reconstruction.to_ground
-    grid = pixel_grid(camera, _FISHEYE_GRID if camera.fisheye else _PHOTO_GRID)
-    scene_from_gl = to_scene * RigidTransform.from_rotation(Rotation.from_matrix(CAMERA_FROM_GL))
-    pelvis = to_scene.apply(bodies.pelvis)
-    offsets = posed_vertices(bodies, to_scene) - pelvis[:, None].astype(np.float32)
-    offsets *= (_STEPS_PER_HEIGHT / bodies.height)[:, None, None]
+def scene_from_camera(view: Reconstruction) -> RigidTransform:
+    return Y_UP_FROM_Z_UP * view.to_ground
+
+
+def shot_data(view: Reconstruction, start: int, camera_motion: CameraMotion) -> dict[str, Any]:
+    """Of the shot whose first frame is `view`."""
+    # Lines and areas are measured in the world frame, unless its z is not up.
+    frames = {"world": view.to_world, "plan": view.to_world if view.plan_follows_world else view.to_plan}
+    from_scene = {name: frame * scene_from_camera(view).inv() for name, frame in frames.items()}
     return {
-        "has_ground": reconstruction.ground is not None,
-        "camera": {
-            "focal": float(camera.fx),
-            "source": camera.source,
-            "matrix": scene_from_gl.as_matrix().T.ravel().tolist(),
-            "rays": _rounded((camera.rays(grid) @ CAMERA_FROM_GL).ravel(), 6),
-        },
-        "people": _people_data(reconstruction, to_scene),
-        "steps_per_height": _STEPS_PER_HEIGHT,
-        "vertices": _base64(offsets.round().astype("<i2").tobytes()),
-        "faces": _base64(mesh_for(bodies).faces.astype("<u2").tobytes()),
-        "photo": None if pixels is None else f"data:image/jpeg;base64,{_base64(encode_jpeg(pixels))}",
+        "start": int(start),
+        "camera_motion": camera_motion,
+        "has_ground": view.ground is not None,
+        "focal": float(view.camera.fx),
+        "focal_source": view.camera.source,
+        "picture": picture_data(view.camera),
+        **{f"{name}_from_scene": frame.as_matrix().T.ravel().tolist() for name, frame in from_scene.items()},
     }
 
 
-def _people_data(reconstruction: Reconstruction, to_scene: RigidTransform) -> list[dict[str, Any]]:
-    bodies, places = reconstruction.bodies, reconstruction.places
-    colours = [f"#{colour.tobytes().hex()}" for colour in colours_of(reconstruction.numbers)]
-    columns = {
-        "number": reconstruction.numbers.tolist(),
-        "world": _rounded(reconstruction.to_world.apply(places.position)),
-        "position": _rounded(to_scene.apply(places.position)),
-        "pelvis": _rounded(to_scene.apply(bodies.pelvis)),
-        "height": _rounded(bodies.height),
-        "height_std": _rounded(places.height_std),
-        "distance": _rounded(np.linalg.norm(places.position, axis=1)),
-        "distance_std": _rounded(places.distance_std),
-        "support": [SUPPORTS[support] for support in places.support],
-        "has_keypoints": reconstruction.has_keypoints.tolist(),
-        "group": reconstruction.groups.tolist(),
-        "colour": colours,
-        "group_colour": _group_colours(reconstruction.groups, colours),
+def encode_block(start: int, rows: Motion, cameras: RigidTransform) -> bytes:
+    """The frames from `start` on, each with its pose in the scene frame. The page decodes a block when it needs it.
+
+    `rows` hold at least each person's first and last frame in the block.
+    """
+    rows = rows[np.lexsort((rows.frames, rows.ids))]
+    poses = cameras.as_matrix()[rows.frames - start]
+    beside_camera = rotate(poses[:, :3, :3], rows.places.position) + poses[:, :3, 3] * (0, 1, 0)
+    extent = np.quantile(beside_camera, _USUAL_PLACES, axis=0).round(2).tolist() if len(rows) else []
+    tables = {"cameras": camera_table(cameras), "people": people_table(rows, poses)}
+    return _json_element(f'class="block" data-start="{start}" data-extent="{extent}"', tables)
+
+
+def page_parts(
+    title: str,
+    times: Floats | None,
+    shots: Sequence[dict[str, Any]],
+    tracks: Sequence[Track],
+    still: Pixels | None,
+    blocks: Iterable[bytes],
+) -> Iterator[bytes]:
+    """The page's content, a piece at a time. A photo has no `times`. `still` is the first frame, undistorted."""
+    script, most = asset("viewer.js"), _most_at_once(tracks)
+    colours = colours_of(np.array([track.id for track in tracks], int))
+    data = {
+        "body": body_tables(detail_for(most)),
+        "most_at_once": most,
+        "supports": SUPPORTS,
+        "shots": shots,
+        "people": [_person_data(track, colour) for track, colour in zip(tracks, colours, strict=True)],
+        "frames": table(time=(np.zeros(1) if times is None else times, _TIME_STEP_SECONDS)),
+        "footage": None if times is None else FOOTAGE_FILE,
+        "still": None if still is None else f"data:image/jpeg;base64,{as_base64(encode_jpeg(still))}",
     }
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    kind = "photo" if times is None else "video"
+    body = Template(asset("viewer.html")).substitute(title=html.escape(title), kind=kind, Kind=kind.title())
+    digest = as_base64(hashlib.sha256(script.encode()).digest())
+    head = encode_page(
+        title, body, "viewer.css", f"img-src data:; media-src 'self' file:; script-src 'sha256-{digest}'"
+    )
+    return chain([head, _json_element('id="data"', data)], blocks, [f"<script>{script}</script>\n".encode()])
 
 
-def _group_colours(groups: Ints, colours: list[str]) -> list[str | None]:
-    """A group wears its first member's colour. Someone alone has none."""
-    _, first, group, size = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
-    return [colours[first[index]] if size[index] > 1 else None for index in group]
+def _person_data(track: Track, colour: Pixels) -> dict[str, Any]:
+    sizes = {name: np.round(getattr(track, name), 4).tolist() for name in ("height", "height_std", "shape")}
+    return asdict(track) | sizes | {"colour": f"#{colour.tobytes().hex()}"}
 
 
-def _rounded(values: Floats, decimals: int = 5) -> Any:
-    return values.astype(float).round(decimals).tolist()
+def _most_at_once(tracks: Sequence[Track]) -> int:
+    firsts, lasts = np.sort(np.reshape([(track.first_frame, track.last_frame) for track in tracks], (-1, 2)), axis=0).T
+    return int((np.arange(1, len(tracks) + 1) - np.searchsorted(lasts, firsts)).max(initial=0))
 
 
-def _base64(content: bytes) -> str:
-    return base64.b64encode(content).decode()
+def _json_element(attributes: str, data: object) -> bytes:
+    # With no "<" in it, nothing in the data can end its element.
+    text = msgspec.json.encode(data).replace(b"<", b"\\u003c")
+    return f'<script type="application/json" {attributes}>'.encode() + text + b"</script>\n"
