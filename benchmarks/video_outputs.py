@@ -17,7 +17,7 @@ from crowdmesh.export.mp4 import write_mp4
 from crowdmesh.export.overlay_video import write_overlay_video
 from crowdmesh.export.smpl import write_smpl_sequences
 from crowdmesh.export.trc import write_trc
-from crowdmesh.footage.files import open_video
+from crowdmesh.footage import open_video
 from crowdmesh.scene.video_storage import read_video, write_video
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))

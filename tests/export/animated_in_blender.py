@@ -23,22 +23,23 @@ def vertices(body):
 
 
 def pixels(camera, points):
-    scene.render.resolution_x, scene.render.resolution_y = size = camera["resolution_x"], camera["resolution_y"]
-    camera.data.shift_x, camera.data.shift_y = camera["shift_x"], camera["shift_y"]
+    size = scene.render.resolution_x, scene.render.resolution_y
     shares = [world_to_camera_view(scene, camera, Vector(point)) for point in points]
     return [(x * size[0], (1 - y) * size[1]) for x, y, _ in shares]
 
 
 frames, asked = {}, json.loads(Path("asked.json").read_text())
+exec(asked["manual"], {})
 for frame in asked["frames"]:
     scene.frame_set(frame)
     frames[frame] = {
+        "camera": scene.camera.name,
         "joints": {
             rig.name: {bone.name: list(rig.matrix_world @ bone.head) for bone in rig.pose.bones}
             for rig in objects
             if rig.type == "ARMATURE"
         },
         "vertices": {body.name: vertices(body) for body in objects if body.type == "MESH"},
-        "pixels": {camera.name: pixels(camera, asked["points"]) for camera in objects if camera.type == "CAMERA"},
+        "pixels": pixels(scene.camera, asked["points"]),
     }
-Path("report.json").write_text(json.dumps({"origins": origins, "frames": frames}))
+Path("report.json").write_text(json.dumps({"origins": origins, "last": scene.frame_end, "frames": frames}))

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 import tracemalloc
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ from export.filmed import SURVEY_ORIGIN, frames_at, joints, nobody, true_points,
 from export.glb_tools import blender_report, needs_blender, needs_validator, parts_of, validator_messages
 from scipy.spatial import KDTree
 from smpl_stand_in import stand_in_arrays
+from support import ROOT
 from trc import TRCData
 from walking import circling, straight, walking
 
@@ -40,7 +42,8 @@ def tick(frame):
 def in_blender(tmp_path_factory):
     folder = tmp_path_factory.mktemp("blender")
     write_animated_glb(VIDEO, folder / "scene.glb")
-    asked = {"frames": list(map(tick, FRAMES)), "points": POINTS.tolist()}
+    [manual] = re.findall("```python\n(.*?)```", (ROOT / "docs/animation.md").read_text("utf-8"), re.DOTALL)
+    asked = {"frames": list(map(tick, FRAMES)), "points": POINTS.tolist(), "manual": manual}
     (folder / "asked.json").write_text(json.dumps(asked))
     return blender_report("animated_in_blender.py", folder)
 
@@ -67,10 +70,12 @@ def test_blender_shows_people_in_place_on_time_and_only_while_tracked(person, in
 @needs_blender
 def test_blender_follows_each_shot_s_camera_and_ground(in_blender):
     np.testing.assert_array_equal(in_blender["origins"], [np.zeros(3), SURVEY_ORIGIN])
+    assert in_blender["last"] == tick(-1)
     for frame in FRAMES:
         shown, scene, shot = in_blender["frames"][str(tick(frame))], VIDEO.frame(frame), int(frame >= 75)
         truth = scene.camera.project(scene.to_world.inv().apply(POINTS[shot] + scene.world_origin))
-        assert shown["pixels"][("shot_0_camera", "shot_1_camera_exact")[shot]][shot] == pytest.approx(truth, abs=0.1)
+        assert shown["camera"] == ("shot_0_camera", "shot_1_camera_exact")[shot]
+        assert shown["pixels"][shot] == pytest.approx(truth, abs=0.1)
         grounds = [shown["vertices"][f"shot_{index}_ground"][0] for index in (shot, 1 - shot)]
         assert grounds[0][2] == pytest.approx(231.4 * shot, abs=1e-3)
         assert any(grounds[0]) and not any(grounds[1])

@@ -15,11 +15,13 @@ from crowdmesh.threads import core_count
 _TICK = Fraction(1, 90_000)
 _LONE_FRAME_TICKS = 3600
 _SECONDS_BETWEEN_KEYFRAMES = 2
+_X264_PARAMS = "cabac=1:deblock=1"
+"""What the fastest preset leaves out, though it costs little time and saves a fifth of the size."""
 # OpenCV converts with BT.601's matrix, which players would not assume of a large picture.
 _COLOUR_TAGS = {"colorspace": "smpte170m", "color_primaries": "bt709", "color_trc": "iec61966-2-1", "color_range": "tv"}
 
 
-def write_mp4(frames: Iterable[Pixels], times: Floats, path: Path, crf: int = 24, preset: str = "superfast") -> None:
+def write_mp4(frames: Iterable[Pixels], times: Floats, path: Path, crf: int = 24, preset: str = "ultrafast") -> None:
     """H.264 of RGB frames (H, W, 3), one for each of `times` in seconds. The file's clock starts at the first.
 
     An odd side gains a copy of its last pixels. `crf` and `preset` are x264's.
@@ -31,7 +33,8 @@ def write_mp4(frames: Iterable[Pixels], times: Floats, path: Path, crf: int = 24
     rate = (1 / (usual * _TICK)).limit_denominator(1001)
     keyframes = max(round(_SECONDS_BETWEEN_KEYFRAMES * rate), 1)
     # Frames that are stored out of order would make a variable rate's start and length depend on the player.
-    options = {"crf": crf, "preset": preset, "g": keyframes, "bf": 0, "threads": core_count(), **_COLOUR_TAGS}
+    options = {"crf": crf, "preset": preset, "g": keyframes, "bf": 0, "threads": core_count()}
+    options |= _COLOUR_TAGS | {"x264-params": _X264_PARAMS}
     with replacing(path) as partial, av.open(partial, "w", "mp4", options={"movflags": "faststart"}) as container:
         stream = container.add_stream("libx264", rate, {name: str(value) for name, value in options.items()})
         codec = stream.codec_context

@@ -5,12 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
 
-import numpy as np
-
 from crowdmesh.arrays import Pixels
 from crowdmesh.errors import InputError
 from crowdmesh.export.mp4 import write_mp4
 from crowdmesh.footage.frames import Footage
+from crowdmesh.footage.shapes import shrunk
 from crowdmesh.render.video_overlay import draw_overlays, plain_floors
 from crowdmesh.scene.video import VideoReconstruction
 from crowdmesh.threads import single_threaded_blas
@@ -29,9 +28,8 @@ def write_overlay_video(video: VideoReconstruction, footage: Footage | None, pat
 
 
 def _floors(video: VideoReconstruction) -> Iterator[Pixels]:
-    size = np.array([video.shots[0].camera.width, video.shots[0].camera.height])
-    width, height = np.ceil(size * min(LONGEST_SIDE / size.max(), 1) - 1e-6).astype(int).tolist()
-    return plain_floors(video, (width, height))
+    camera = video.shots[0].camera
+    return plain_floors(video, shrunk((camera.width, camera.height), LONGEST_SIDE))
 
 
 def _frames(video: VideoReconstruction, footage: Footage) -> Iterator[Pixels]:

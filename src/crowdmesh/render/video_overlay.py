@@ -21,7 +21,7 @@ from crowdmesh.scene.video import VideoReconstruction
 
 _INFERRED_OPACITY = 0.4
 _TRAIL_POINTS, _TRAIL_STEP_SECONDS = 10, 0.2
-_BADGES_PER_SIDE, _SMALLEST_BADGE = 64, 14
+_BADGES_PER_SIDE, _SMALLEST_BADGE = 56, 16
 _BADGE_SHIFTS = np.array([(0, 0), (0, -1), (0, -2)])
 _FLOOR_TABLE = np.array(PAPER) - np.arange(256)[:, None] * (0.78, 0.72, 0.6)
 _SUBPIXEL_BITS = 4
