@@ -60,8 +60,7 @@ class Thumbnail:
 class _Seen:
     view: Thumbnail
     ids: Ints
-    at_features: Floats
-    """The view's detail at each of them."""
+    patches: Floats
     survived: float
     """The share of the previous frame's features that reached this one."""
     to_latest: Floats
@@ -83,9 +82,8 @@ class CutDetector:
         recent = [each for each in self._seen[:-2] if view.time - each.view.time <= _DISSOLVE_SECONDS[-1]]
         motion = rescaled(flow.homography, 1 / sides)
         self._seen = [replace(each, to_latest=motion @ each.to_latest) for each in recent + self._seen[-2:]]
-        across, down = (flow.points[flow.found] / sides * _THUMBNAIL).astype(int).T
         survived = flow.agreeing / max(len(flow.found), 1) if self._seen else 1
-        now = _Seen(view, ids, view.detail[down, across], survived, np.eye(3))
+        now = _Seen(view, ids, flow.patches[flow.found], survived, np.eye(3))
         cut = self._abrupt(view, flow) or self._faded(view, flow) or self._dissolved(now)
         self._seen.append(now)
         return cut
@@ -111,17 +109,15 @@ class CutDetector:
 
     def _dissolved(self, now: _Seen) -> bool:
         """The view is new, also at its features, and halfway here the picture was a blend of the old and the new."""
-        view, times = now.view, [each.view.time for each in self._seen]
+        tracked = [each for each in self._seen if len(each.ids)]
+        view, times = now.view, [each.view.time for each in tracked]
         for span in _DISSOLVE_SECONDS if times else ():
             found = np.searchsorted(times, [view.time - span, view.time - span / 2]).clip(0, len(times) - 1)
-            old, middle = self._seen[found[0]], self._seen[found[1]]
+            old, middle = tracked[found[0]], tracked[found[1]]
             if view.likeness(old.view) > _UNLIKE:
                 continue
             _, then, later = np.intersect1d(old.ids, now.ids, assume_unique=True, return_indices=True)
-            if (
-                len(then) > LOST_SHARE * len(old.ids)
-                and unit(old.at_features[then]) @ unit(now.at_features[later]) > _UNLIKE
-            ):
+            if np.sum(np.vecdot(old.patches[then], now.patches[later]) > SAME_VIEW) > LOST_SHARE * len(old.ids):
                 continue
             details = np.array([old.view.warped(old.to_latest), view.detail, middle.view.warped(middle.to_latest)])
             shared = unit(details[:, details.all(axis=0)])
