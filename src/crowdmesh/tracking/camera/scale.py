@@ -48,7 +48,7 @@ def people_votes(times: Floats, estimate: Estimate, footing: Footing, all_times:
         standing = _STANDING * _around_zero(speeds, noise)
         walking = _WALKING * np.exp(-(((speeds - _WALK) / pace) ** 2) / 2) / ((2 * np.pi) ** 1.5 * pace * _WALK)
         # Someone who goes along with the camera would otherwise count as standing before one that hardly moves.
-        others = _ALONG * _around_zero(np.linalg.norm(relative), pace) + _OTHER / (np.pi * _FASTEST**2)
+        others = _ALONG * _around_zero(np.hypot(*relative), pace) + _OTHER / (np.pi * _FASTEST**2)
         votes[np.searchsorted(times[:-1], seconds[rows].mean())] += np.log(standing + walking + others)
     return votes
 
@@ -71,5 +71,5 @@ def rescaled(estimate: Estimate, votes: Floats) -> Estimate:
     return Estimate(estimate.rotations, positions, estimate.inverse_depths / scales[:, None])
 
 
-def _around_zero(speeds: Floats, std: float) -> Floats:
+def _around_zero(speeds: Floats | float, std: float) -> Floats:
     return np.asarray(np.exp(-((speeds / std) ** 2) / 2) / (2 * np.pi * std**2))
