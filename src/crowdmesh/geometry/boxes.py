@@ -46,6 +46,13 @@ def overlapping(boxes: Floats) -> tuple[Ints, Ints]:
     return first, second
 
 
+def overlapping_between(first: Floats, second: Floats) -> tuple[Ints, Ints]:
+    """The rows of `first` and of `second` whose boxes share some area."""
+    low, high = np.sort(overlapping(np.vstack([first, second])), axis=0)
+    across = (low < len(first)) & (high >= len(first))
+    return low[across], high[across] - len(first)
+
+
 def left_to_right(boxes: Floats) -> Ints:
     """The rows in the order in which people are numbered."""
     return np.lexsort((boxes[:, 1], boxes[:, 0] + boxes[:, 2]))

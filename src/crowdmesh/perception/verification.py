@@ -24,19 +24,28 @@ _SAME_PERSON = 0.55
 _OTHER_BOX_IOU = 0.4
 _HEAD_SHARE = 0.4
 """Of the way from the face to the top of the head. No keypoint tells people apart more finely."""
+_NO_BOXES = np.zeros((0, 4))
 
 
 def verify(
-    network: PersonNetwork, photo: Photo, boxes: Floats, scores: Floats, likely: float
+    network: PersonNetwork,
+    photo: Photo,
+    boxes: Floats,
+    scores: Floats,
+    likely: float,
+    known_boxes: Floats = _NO_BOXES,
+    known: Sequence[Reading] = (),
 ) -> tuple[Ints, list[Reading]]:
     """The rows that hold people, and their readings. The detector itself believes scores from `likely`.
 
-    Its own people are read first. For every other box the network is asked who is there besides them.
+    Its own people are read first. For every other box the network is asked who is there besides them, and
+    besides the `known` people.
     """
+    count, boxes = len(boxes), np.vstack([boxes, known_boxes])
     support = np.minimum(logit(scores.clip(1e-3, 1 - 1e-3)) - logit(likely), _MOST_SUPPORT)
     legible = np.minimum(np.sqrt(box_area(boxes)) / _LEGIBLE_PX, 1)
     neighbours = overlapping_each(boxes)
-    accepted: dict[int, Reading] = {}
+    accepted = dict(enumerate(known, count))
 
     def read(row: int) -> Reading:
         taken = [_seen_points(accepted[other]) for other in neighbours[row] if other in accepted]
@@ -60,7 +69,7 @@ def verify(
         # Both models see a further person in another box, but the one in front draws the keypoints. So they get none.
         if row in repeats and (box_iou(boxes[row], boxes[twins(row, reading)]) < _OTHER_BOX_IOU).all():
             accepted[row] = replace(reading, in_crop=0 * reading.in_crop)
-    rows = np.array(sorted(accepted), int)
+    rows = np.array(sorted(row for row in accepted if row < count), int)
     return rows, [accepted[row] for row in rows]
 
 

@@ -17,6 +17,7 @@ AGE_BANDS = ("toddler", "child", "older child", "adult")
 RESTS = ("feet", "seat", "mount", "floor", "nothing")
 """What a person can rest on. `floor` is the ground under another part than the feet."""
 IMAGE_FEATURE_SIZE = 256
+APPEARANCE_PARTS = 8
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,8 @@ class Observations(Rows):
     """(N,): each person's number, the same in every frame. If left out, the rows count from 0."""
     frames: Ints = field(default_factory=lambda: np.zeros(0, int))
     """(N,): the frame that each was seen in. If left out it is 0, as for a photo."""
+    appearance: Floats = field(default_factory=lambda: np.zeros(0))
+    """(N, 8, 4): in a video, the colour of each part and how clearly it is seen. It stays in memory."""
 
     def __post_init__(self) -> None:
         if not len(self.keypoint_std):
@@ -102,6 +105,8 @@ class Observations(Rows):
             object.__setattr__(self, "ids", np.arange(len(self)))
         if not len(self.frames):
             object.__setattr__(self, "frames", np.zeros(len(self), int))
+        if self.appearance.ndim == 1:
+            object.__setattr__(self, "appearance", np.zeros((len(self), APPEARANCE_PARTS, 4), np.float32))
 
 
 @dataclass(frozen=True)

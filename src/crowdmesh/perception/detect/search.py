@@ -9,7 +9,7 @@ import numpy as np
 
 from crowdmesh.arrays import Floats
 from crowdmesh.errors import InputError
-from crowdmesh.geometry.boxes import box_iou, left_to_right, overlapping
+from crowdmesh.geometry.boxes import box_iou, left_to_right, overlapping_between
 from crowdmesh.limits import MAX_PEOPLE
 from crowdmesh.perception.detect.dense import search_dense
 from crowdmesh.perception.detect.detections import CLEAR_HEIGHT_PX, Detections, distinct, merged
@@ -80,10 +80,9 @@ def find_people(
 def _further(people: Detections, others: Detections, thresholds: Thresholds) -> Detections:
     """The other boxes, once each, less those that one of the `people` has been seen in by another view."""
     repeats, others = others[others.repeat], merged(others[~others.repeat], thresholds.sure)
-    boxes = np.vstack([people.boxes, others.boxes])
-    person, other = np.sort(overlapping(boxes), axis=0)
-    same = (person < len(people)) & (box_iou(boxes[person], boxes[other]) > _SEEN_IOU)
-    others = others[~np.isin(np.arange(len(people), len(boxes)), other[same])]
+    person, other = overlapping_between(people.boxes, others.boxes)
+    same = box_iou(people.boxes[person], others.boxes[other]) > _SEEN_IOU
+    others = others[~np.isin(np.arange(len(others)), other[same])]
     further = Detections.concatenate([others, repeats[distinct(repeats.boxes, repeats.scores, thresholds.sure)]])
     return replace(further, scores=np.minimum(further.scores, 0.999 * thresholds.likely))
 
