@@ -47,10 +47,7 @@ class Uncertainty(Rows):
 def fit_bodies(prior: Estimate, std: Uncertainty, views: Views, model: BodyModel) -> Estimate:
     """Minimise a Cauchy loss on the keypoints and edges, plus the squared distance from `prior` in its own std."""
     joints, offset = articulation(model), np.zeros_like(std.prior)
-    # The prediction has already weighed an uncertain keypoint, such as an invented leg; it must not pull twice.
-    sure = (views.confidence / _SURE).clip(0, 1) ** 2
-    trust = np.c_[np.repeat(sure / std.keypoints, 2, axis=1), views.edge_seen / (_EDGE_FACTOR * std.edges)]
-    spread = std.prior * np.where(np.arange(offset.shape[1]) < _SPLITS[0], _ROOT_FACTOR, 1)
+    spread = prior_spread(std)
 
     def moved(offset: Floats) -> Estimate:
         turn, angles, place, shape = np.split(offset * spread, _SPLITS, axis=1)
@@ -58,15 +55,30 @@ def fit_bodies(prior: Estimate, std: Uncertainty, views: Views, model: BodyModel
         return Estimate(rotation_matrix(turn) @ prior.root, bent, prior.place + place, prior.shape + shape)
 
     for _ in range(_STEPS):
-        residuals, jacobian = _linearise(moved(offset), views, model)
-        squared = (residuals * trust) ** 2
-        squared[:, :-4] = np.repeat(squared[:, :-4:2] + squared[:, 1:-4:2], 2, axis=1)
-        weights = trust / np.sqrt(1 + squared / _OUTLIER_STDS**2)
-        jacobian *= weights[..., None] * spread[:, None]
-        gradient = jacobian.mT @ (weights * residuals)[..., None] + offset[..., None]
+        residuals, jacobian = weighted_residuals(moved(offset), std, views, model)
+        jacobian *= spread[:, None]
+        gradient = jacobian.mT @ residuals[..., None] + offset[..., None]
         step = np.linalg.solve(jacobian.mT @ jacobian + np.eye(offset.shape[1]), -gradient)[..., 0]
         offset += step / (np.abs(step).max(axis=1, keepdims=True) / _LARGEST_STEP).clip(1)
     return moved(offset)
+
+
+def prior_spread(std: Uncertainty) -> Floats:
+    spread: Floats = std.prior * np.where(np.arange(std.prior.shape[1]) < _SPLITS[0], _ROOT_FACTOR, 1)
+    return spread
+
+
+def weighted_residuals(estimate: Estimate, std: Uncertainty, views: Views, model: BodyModel) -> tuple[Floats, Floats]:
+    """`_linearise` in standard deviations, with the weights of the Cauchy loss."""
+    # The prediction has already weighed an uncertain keypoint, such as an invented leg; it must not pull twice.
+    sure = (views.confidence / _SURE).clip(0, 1) ** 2
+    trust = np.c_[np.repeat(sure / std.keypoints, 2, axis=1), views.edge_seen / (_EDGE_FACTOR * std.edges)]
+    residuals, jacobian = _linearise(estimate, views, model)
+    squared = (residuals * trust) ** 2
+    squared[:, :-4] = np.repeat(squared[:, :-4:2] + squared[:, 1:-4:2], 2, axis=1)
+    weights = trust / np.sqrt(1 + squared / _OUTLIER_STDS**2)
+    jacobian *= weights[..., None]
+    return residuals * weights, jacobian
 
 
 def _linearise(estimate: Estimate, views: Views, model: BodyModel) -> tuple[Floats, Floats]:

@@ -7,25 +7,17 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from crowdmesh.arrays import Floats, Ints, sigmoid
-from crowdmesh.body.articulation import articulation
+from crowdmesh.arrays import Floats, Ints
 from crowdmesh.body.model import BodyModel, mannequin
-from crowdmesh.body.transfer import transfer
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.geometry.rotations import rotate
 from crowdmesh.relation.architecture import NEIGHBOURS, Network, shipped_network
-from crowdmesh.relation.fit import Estimate, Uncertainty, fit_bodies
+from crowdmesh.relation.guesses import Guesses, mannequins_in_camera
 from crowdmesh.relation.hypergraph import Hyperedges, Neighbours
-from crowdmesh.relation.network import CHILD_SHARE, Prediction, predict
-from crowdmesh.relation.views import Views, pelvis_from_place, view_people
-from crowdmesh.scene.records import RESTS, Bodies, BodyCues, GroundCues, Observations
-from crowdmesh.threads import on_all_cores
+from crowdmesh.relation.network import Prediction, predict
+from crowdmesh.relation.views import Views, view_people
+from crowdmesh.scene.records import Bodies, BodyCues, GroundCues, Observations
 
-_FIT_CHUNK = 128
-"""People fitted at once: few enough that their Jacobians stay in the processor's cache."""
-_SHAPE_STD = 0.5
-_SEEN_KEYPOINT_FACTOR = 0.5
-"""On the stds of keypoints in a photo. A body then lies closer to its pixels, for about 2 mm of 3D error."""
 _GROUP_AFFINITY = 0.35
 _GROUP_REACH = 1.2
 """In standing heights."""
@@ -60,19 +52,7 @@ def recover_bodies(
     views = view_people(observations, camera)
     neighbours = nearest_neighbours(views)
     prediction = predict(network or shipped_network(), views, neighbours, ground=ground)
-    bodies = _mannequins(prediction, views, model or mannequin())
-    cues = BodyCues(
-        up=rotate(views.camera_from_view, prediction.up),
-        up_std=prediction.up_std,
-        contact=sigmoid(prediction.contact_logit),
-        sole_std=prediction.sole_std,
-        size_std=prediction.place_std[:, 2],
-        # Where age is seen, the network's odds mostly repeat it.
-        child_log_odds=(prediction.child_logit - np.log(CHILD_SHARE / (1 - CHILD_SHARE)))
-        * ~observations.evidence.given,
-        age=observations.evidence.age,
-        mounted=observations.evidence.rest[:, RESTS.index("mount")],
-    )
+    bodies, cues = _fitted(prediction, views, observations, model or mannequin())
     groups = _groups(prediction.affinity, neighbours, bodies)
     return Recovery(bodies, cues, groups, prediction.nodes, prediction.hyperedges, camera, views, neighbours)
 
@@ -94,8 +74,8 @@ def recover_on_ground(
         views = view_people(observations, camera)
         neighbours = nearest_neighbours(views)
     prediction = predict(network or shipped_network(), views, neighbours, ground=ground)
-    bodies = _mannequins(prediction, views, model or mannequin())
-    cues = replace(first.cues, up=rotate(views.camera_from_view, prediction.up))
+    bodies, cues = _fitted(prediction, views, observations, model or mannequin())
+    cues = replace(first.cues, up=cues.up)
     return replace(first, bodies=bodies, cues=cues, camera=camera, views=views, neighbours=neighbours)
 
 
@@ -120,38 +100,13 @@ def padded_neighbours(views: Views) -> Ints:
     return np.pad(rows, [(0, 0), (0, NEIGHBOURS - rows.shape[1])], constant_values=-1)
 
 
-def bodies_in_camera(estimate: Estimate, heights: Floats, views: Views, model: BodyModel) -> Bodies:
-    pose = articulation(model).pose(views.camera_from_view @ estimate.root, estimate.angles)
-    pelvis = rotate(views.camera_from_view, pelvis_from_place(estimate.place, views.size))
-    return Bodies(pose, estimate.shape, heights, pelvis * heights[:, None])
-
-
-def _mannequins(prediction: Prediction, views: Views, model: BodyModel) -> Bodies:
-    bodies = bodies_in_camera(_fitted(prediction, views, model), prediction.height.astype(float), views, model)
-    if model is mannequin():
-        return bodies
-    pose, shape = transfer(bodies.pose, bodies.shape, model, mannequin(), np.ones(len(bodies)))
-    return replace(bodies, pose=pose, shape=shape)
-
-
-def _fitted(prediction: Prediction, views: Views, model: BodyModel) -> Estimate:
-    angles = articulation(model).limited(prediction.angles)
-    shape = _of_build(prediction.shape, prediction.height, views.build, model)
-    prior = Estimate(*(part.astype(float) for part in (prediction.root, angles, prediction.place, shape)))
-    spread = np.c_[
-        prediction.root_std, prediction.angle_std, prediction.place_std, np.full(prior.shape.shape, _SHAPE_STD)
-    ]
-    tightening = np.where(np.isnan(views.build), 1, _SEEN_KEYPOINT_FACTOR)[:, None]
-    uncertainty = Uncertainty(spread, prediction.keypoint_std * tightening, prediction.edge_std)
-    chunks = [slice(start, start + _FIT_CHUNK) for start in range(0, len(views), _FIT_CHUNK)]
-    parts = on_all_cores(lambda rows: fit_bodies(prior[rows], uncertainty[rows], views[rows], model), chunks)
-    return Estimate.concatenate(parts or [prior])
-
-
-def _of_build(shape: Floats, heights: Floats, builds: Floats, model: BodyModel) -> Floats:
-    """The nearest shapes that have the build that was seen, where one was."""
-    change: Floats = np.nan_to_num(builds - model.build(shape, heights))[:, None] * model.girth
-    return shape + change / (model.girth @ model.girth)
+def _fitted(
+    prediction: Prediction, views: Views, observations: Observations, model: BodyModel
+) -> tuple[Bodies, BodyCues]:
+    guesses = Guesses.of(prediction, views, observations.evidence, model)
+    return mannequins_in_camera(guesses.fitted(views, model), guesses.height, views, model), guesses.cues_in_camera(
+        views
+    )
 
 
 def _groups(affinity: Floats, neighbours: Neighbours, bodies: Bodies) -> Ints:

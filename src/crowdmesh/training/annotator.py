@@ -18,9 +18,10 @@ from crowdmesh.geometry.planes import Ground
 from crowdmesh.geometry.rotations import rotate, rotation_matrix
 from crowdmesh.relation.architecture import Network
 from crowdmesh.relation.fit import Estimate
+from crowdmesh.relation.guesses import bodies_in_camera
 from crowdmesh.relation.hypergraph import Neighbours
 from crowdmesh.relation.network import Prediction, predict
-from crowdmesh.relation.recovery import bodies_in_camera, padded_neighbours
+from crowdmesh.relation.recovery import padded_neighbours
 from crowdmesh.relation.views import Views, pelvis_from_place, place_from_pelvis, view_people
 from crowdmesh.scene.reconstruction import SUPPORTS, Reconstruction
 from crowdmesh.scene.records import Bodies, Observations

@@ -1,0 +1,132 @@
+"""Bodies over time: the network on many frames at once, and one fit along each track."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from crowdmesh.arrays import Bools, Floats, Ints
+from crowdmesh.body.articulation import ANGLE_COUNT, articulation
+from crowdmesh.body.model import BodyModel
+from crowdmesh.chains import Chains, LeastSquares
+from crowdmesh.geometry.camera import Camera
+from crowdmesh.geometry.rotations import rotation_matrix, rotation_vector
+from crowdmesh.relation.architecture import Network
+from crowdmesh.relation.fit import Estimate, prior_spread, weighted_residuals
+from crowdmesh.relation.guesses import Guesses
+from crowdmesh.relation.hypergraph import Neighbours
+from crowdmesh.relation.network import predict
+from crowdmesh.relation.recovery import padded_neighbours
+from crowdmesh.relation.views import Views, view_people
+from crowdmesh.scene.records import Observations
+from crowdmesh.threads import on_all_cores
+
+_ROWS_AT_ONCE = 400
+_STEPS = 5
+_SIZE = 3 + ANGLE_COUNT + 3
+_NOISE_SECONDS = 0.1
+"""Readings closer together than this share their errors."""
+_CALM_ACCELERATION = np.repeat([2.0, 2.0, 4.0, 4.0, 4.0, 4.0], [3, 6, 6, 6, 6, 6])
+"""In radians a second squared: of the root, the spine and head, and the limbs. Motion that is seen adds to it."""
+_ACTIVITY_SECONDS = 0.15
+_RANGE_ACCELERATION = 1.5
+"""In standing heights a second squared."""
+_ODD_TURN, _ODD_FACTOR = np.radians(70), 5.0
+
+
+def guess_bodies(observations: Observations, camera: Camera, network: Network, model: BodyModel) -> Guesses:
+    """For rows in the order of their frames. People reason with the neighbours of their own frame."""
+
+    def guess(rows: slice) -> Guesses:
+        seen = observations[rows]
+        views, bounds = view_people(seen, camera), np.r_[0, np.flatnonzero(np.diff(seen.frames)) + 1, len(seen)]
+        local = np.vstack([padded_neighbours(views[start:stop]) for start, stop in pairwise(bounds)])
+        first = np.repeat(bounds[:-1], np.diff(bounds))[:, None]
+        prediction = predict(network, views, Neighbours(first + local.clip(0), local >= 0))
+        return Guesses.of(prediction, views, seen.evidence, model)
+
+    return Guesses.concatenate(on_all_cores(guess, _batches(observations.frames)))
+
+
+def fit_tracks(guesses: Guesses, views: Views, chains: Chains, world_from_camera: Floats, model: BodyModel) -> Estimate:
+    """`fit_bodies` along each chain, with the priors' shapes held. `world_from_camera` (N, 3, 3) are rotations.
+
+    The accelerations of the root, the angles and the range cost too. Their scale is that of the motion around them,
+    so that someone who stands is still, and a punch stays sharp.
+    """
+
+    def fit(rows: slice) -> Estimate:
+        own = Chains(chains.ids[rows], chains.times[rows])
+        return _fit(guesses[rows], views[rows], own, world_from_camera[rows] @ views.camera_from_view[rows], model)
+
+    return Estimate.concatenate(on_all_cores(fit, _batches(chains.ids)))
+
+
+def _batches(keys: Ints) -> list[slice]:
+    """Rows with one key stay together."""
+    starts = np.unique(np.searchsorted(keys, keys[::_ROWS_AT_ONCE])).tolist()
+    return [slice(*ends) for ends in pairwise([*(starts or [0]), len(keys)])]
+
+
+def _fit(guesses: Guesses, views: Views, chains: Chains, world_from_view: Floats, model: BodyModel) -> Estimate:
+    joints, prior, bends = articulation(model), guesses.prior, chains.acceleration
+    odd, typical = _odd_turns(world_from_view @ prior.root, chains)
+    root = world_from_view.mT @ (world_from_view @ prior.root)[typical]
+    estimate = replace(prior, root=root, angles=prior.angles[typical])
+    spread = prior_spread(guesses.std)[:, :_SIZE]
+    spread[odd, : 3 + ANGLE_COUNT] *= _ODD_FACTOR
+    share = np.minimum(chains.spacing / _NOISE_SECONDS, 1)
+    # The root's steps are taken in the world frame, where they are smooth.
+    to_view = np.tile(np.eye(_SIZE), (len(chains), 1, 1))
+    to_view[:, :3, :3] = world_from_view.mT
+
+    for _ in range(_STEPS):
+        residuals, jacobian = weighted_residuals(estimate, guesses.std, views, model)
+        turn = rotation_vector(estimate.root @ prior.root.mT)
+        offset = np.c_[turn, estimate.angles - prior.angles, estimate.place - prior.place]
+        jacobian = np.concatenate([jacobian[..., :_SIZE], np.eye(_SIZE) / spread[..., None]], axis=1) @ to_view
+        weighted = jacobian.mT * share[:, None, None]
+        problem = LeastSquares(weighted @ jacobian, -(weighted @ np.c_[residuals, offset / spread][..., None])[..., 0])
+
+        ranges = np.exp(-estimate.place[:, 2]) / views.size
+        values = np.c_[
+            _unwound(world_from_view @ estimate.root), estimate.angles, estimate.place[:, :2], -np.log(ranges)
+        ]
+        acceleration, precision = bends(values), np.zeros((len(bends.rows), _SIZE))
+        precision[:, :-3] = 1 / (_CALM_ACCELERATION**2 + _activity(acceleration[:, :-3], chains))
+        precision[:, -1] = (ranges[bends.rows[:, 1]] / _RANGE_ACCELERATION) ** 2 / (1 + acceleration[:, -1] ** 2)
+        # Across a gap, how fast a limb was moving says nothing.
+        unbroken = np.exp(-((np.diff(chains.times[bends.rows]).max(axis=1, initial=0) / 0.4) ** 2))
+        problem.add(bends, -acceleration, precision * (unbroken * bends.seconds / _NOISE_SECONDS)[:, None])
+
+        step = (to_view @ problem.solve()[..., None])[..., 0]
+        step /= (np.abs(step / spread).max(axis=1, keepdims=True) / 4).clip(1)
+        estimate = Estimate(
+            rotation_matrix(step[:, :3]) @ estimate.root,
+            joints.limited(estimate.angles + step[:, 3:-3]),
+            estimate.place + step[:, -3:],
+            estimate.shape,
+        )
+    return estimate
+
+
+def _odd_turns(roots: Floats, chains: Chains) -> tuple[Bools, Ints]:
+    """Who faces quite otherwise than just before and after, and for each row one whose pose to start from."""
+    own, near = np.arange(len(chains)), chains.shifted(np.arange(-3, 4))
+    near = np.where(abs(chains.times[near] - chains.times[:, None]) < 0.5, near, own[:, None])
+    flat = roots.reshape(-1, 9)[near]
+    angles = np.arccos(((flat @ flat.mT - 1) / 2).clip(-1, 1))
+    central = angles.sum(axis=2).argmin(axis=1)
+    odd = angles[own, 3, central] > _ODD_TURN
+    return odd, np.where(odd, near[own, central], own)
+
+
+def _unwound(roots: Floats) -> Floats:
+    """(N, 3) whose differences are the turns from row to row."""
+    return np.cumsum(np.vstack([np.zeros(3), rotation_vector(roots[1:] @ roots[:-1].mT)]), axis=0)
+
+
+def _activity(acceleration: Floats, chains: Chains) -> Floats:
+    """The mean square of each acceleration about that time."""
+    middles = chains.acceleration.rows[:, 1]
+    return Chains(chains.ids[middles], chains.times[middles]).smoothed(acceleration**2, _ACTIVITY_SECONDS)

@@ -1,0 +1,155 @@
+"""Identities. Everyone starts as a track of one frame, and tracks are joined end to start, the surest joins first.
+
+A join is weighed against its rivals and against no join, by where each track says that the other should be, and by
+the colours of the two.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+from crowdmesh.arrays import Floats, Ints, dot, unit
+from crowdmesh.chains import Chains
+from crowdmesh.scene.records import Rows
+from crowdmesh.tracking.colours import Colours
+
+LONGEST_GAP_SECONDS = 5.0
+_ROUNDS = (
+    (0, 0.97),
+    (0, 0.97),
+    (0.3, 0.95),
+    (0.3, 0.8),
+    (0.7, 0.9),
+    (1.5, 0.9),
+    (1.5, 0.7),
+    (5, 0.85),
+    (5, 0.5),
+    (5, 0.5),
+)
+"""The longest gap in seconds, and the least probability of a join."""
+_CANDIDATES = 12
+# Lengths are in standing heights.
+_ACROSS_STD, _RANGE_LOG_STD = 0.035, 0.025
+_SPEED_STD, _VERTICAL = 0.8, 0.3
+_WANDER = 0.25
+"""How much the velocity changes in a second."""
+_FREEDOM = 4
+_END_SECONDS = np.array([0, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0, 1.4, 2.0])
+_LOG_NEWCOMERS = -7.0
+"""The density, in a cubic standing height, of people who are first seen in a frame."""
+_LOG_MISSED, _MISSED_SECONDS = -2.5, 1.5
+
+
+@dataclass(frozen=True)
+class Sightings(Rows):
+    """In the order of their frames."""
+
+    steps: Ints
+    """(N,) count the frames that were read."""
+    times: Floats
+    pelvis: Floats
+    """(N, 3) in the person's own heights, from a camera that does not turn."""
+    size_std: Floats
+    appearance: Floats
+
+
+@dataclass(frozen=True)
+class _Ends(Rows):
+    """One end of each track."""
+
+    rows: Ints
+    state: Floats
+    """(T, 2, 3): place and velocity."""
+    covariance: Floats
+    """(T, 2, 2, 3, 3)"""
+
+
+def link(seen: Sightings, up: Floats) -> Ints:
+    """(N,): a number that the rows of one person share."""
+    ids = np.arange(len(seen))
+    if not len(seen):
+        return ids
+    level = np.eye(3) - (1 - _VERTICAL**2) * np.outer(up, up)
+    along = unit(seen.pelvis)[..., None] * seen.pelvis[:, None] * np.linalg.norm(seen.pelvis, axis=1)[:, None, None]
+    across = _ACROSS_STD**2 + (seen.size_std / 2) ** 2
+    noise = across[:, None, None] * np.eye(3) + (_RANGE_LOG_STD**2 + seen.size_std**2)[:, None, None] * along
+    for longest, least in _ROUNDS:
+        order = np.lexsort((seen.times, ids))
+        chains = Chains(ids[order], seen.times[order])
+        tails, heads = (_ends(seen, noise, level, order, chains, way) for way in (-1, 1))
+        first, second = _candidates(seen, tails, heads, longest)
+        gap = seen.times[heads.rows[second]] - seen.times[tails.rows[first]]
+        log_odds = _log_density(tails[first], heads[second], gap, level) - _LOG_NEWCOMERS
+        missed = seen.steps[heads.rows[second]] - seen.steps[tails.rows[first]] > 1
+        log_odds += missed * (_LOG_MISSED - gap / _MISSED_SECONDS)
+        log_odds += Colours.of(seen.appearance[order], chains).log_odds(first, second)
+        joined = _probabilities(first, second, log_odds, len(tails)) > least
+        joins = coo_array((joined[joined], (first[joined], second[joined])), shape=(len(tails),) * 2)
+        ids[order] = connected_components(joins, directed=False)[1][chains.index]
+    return ids
+
+
+def _ends(seen: Sightings, noise: Floats, level: Floats, order: Ints, chains: Chains, way: int) -> _Ends:
+    """A straight line through the rows near each end, of which the older count for less. `way` leads into the track."""
+    ends = chains.starts if way > 0 else chains.lasts
+    clock = chains.times + chains.index * (np.ptp(chains.times) + 10 * _END_SECONDS[-1])
+    near = np.searchsorted(clock, clock[ends, None] + way * _END_SECONDS - 1e-6)
+    near = near.clip(chains.starts[:, None], chains.lasts[:, None])
+    distinct = np.diff(near, prepend=-1) != 0
+    track, rows = np.nonzero(distinct)[0], order[near[distinct]]
+    ago = seen.times[rows] - chains.times[ends[track]]
+    precision = np.linalg.inv(noise[rows] + (_WANDER**2 * abs(ago) ** 3)[:, None, None] * level)
+    basis, by_track = np.c_[np.ones(len(ago)), ago], Chains(track, ago)
+    normal = by_track.total(np.einsum("na,nb,nij->naibj", basis, basis, precision)).reshape(-1, 6, 6)
+    normal[:, 3:, 3:] += np.linalg.inv(_SPEED_STD**2 * level)
+    right = by_track.total(np.einsum("na,nij,nj->nai", basis, precision, seen.pelvis[rows])).reshape(-1, 6, 1)
+    covariance = np.linalg.inv(normal)
+    return _Ends(order[ends], (covariance @ right).reshape(-1, 2, 3), covariance.reshape(-1, 2, 3, 2, 3).swapaxes(2, 3))
+
+
+def _candidates(seen: Sightings, tails: _Ends, heads: _Ends, longest: float) -> tuple[Ints, Ints]:
+    """For each tail, the nearest of the heads that come soon after it."""
+    space = np.c_[unit(seen.pelvis) * 3, np.log(np.linalg.norm(seen.pelvis, axis=1))]
+    tail_steps, head_steps = seen.steps[tails.rows], seen.steps[heads.rows]
+    by_tail, by_head = np.argsort(tail_steps, kind="stable"), np.argsort(head_steps, kind="stable")
+    steps, bounds = np.unique(tail_steps[by_tail], return_index=True)
+    sorted_steps, sorted_times = head_steps[by_head], seen.times[heads.rows[by_head]]
+    pairs = [np.zeros((2, 0), int)]
+    for step, own in zip(steps, np.split(by_tail, bounds[1:]), strict=True):
+        start, soonest = np.searchsorted(sorted_steps, [step, step + 1], side="right")
+        stop = np.searchsorted(sorted_times, seen.times[tails.rows[own[0]]] + longest, side="right")
+        others = by_head[start : max(soonest, stop)]
+        if len(others) > _CANDIDATES:
+            chosen = others[KDTree(space[heads.rows[others]]).query(space[tails.rows[own]], _CANDIDATES)[1]]
+        else:
+            chosen = np.tile(others, (len(own), 1))
+        pairs.append(np.stack([np.repeat(own, chosen.shape[1]), chosen.ravel()]))
+    first, second = np.hstack(pairs)
+    return first, second
+
+
+def _log_density(tails: _Ends, heads: _Ends, gap: Floats, level: Floats) -> Floats:
+    """Of each track's end under the other's motion, by Student's t. The mean of the two ways."""
+    total = np.zeros(len(gap))
+    for own, other, seconds in ((tails, heads, gap), (heads, tails, -gap)):
+        basis = np.c_[np.ones(len(gap)), seconds]
+        miss = other.state[:, 0] - np.einsum("na,nai->ni", basis, own.state)
+        covariance = np.einsum("na,nb,nabij->nij", basis, basis, own.covariance) + other.covariance[:, 0, 0]
+        covariance += (_WANDER**2 * gap**3 / 3)[:, None, None] * level
+        squared = dot(miss, np.linalg.solve(covariance, miss[..., None])[..., 0])
+        total -= np.linalg.slogdet(2 * np.pi * covariance)[1] / 2 + (_FREEDOM + 3) / 2 * np.log1p(squared / _FREEDOM)
+    return total / 2
+
+
+def _probabilities(first: Ints, second: Ints, log_odds: Floats, count: int) -> Floats:
+    """Of each join, when a tail and a head can each have only one, by belief propagation (Williams and Lau 2014)."""
+    odds, free = np.exp(log_odds.clip(-30, 25)), np.ones(len(first))
+    for _ in range(25):
+        claim = odds / (1 + np.bincount(first, odds * free, count)[first] - odds * free)
+        free = 1 / (1 + np.bincount(second, claim, count)[second] - claim)
+    by_tail = odds * free / (1 + np.bincount(first, odds * free, count)[first])
+    probabilities: Floats = np.minimum(by_tail, claim / (1 + np.bincount(second, claim, count)[second]))
+    return probabilities
