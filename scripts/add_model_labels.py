@@ -3,7 +3,8 @@
     python scripts/add_model_labels.py taught.json STANFORD40/JPEGImages -o people.json
 
 `model_labels.csv` holds what a vision-language model read from contact sheets of crops: age band, build, what
-the person rests on, and whether a detector's box holds a person. No human has checked it.
+the person rests on, and whether a detector's box holds a person, a figure such as a statue, or neither.
+No human has checked it.
 """
 
 import argparse
@@ -21,7 +22,7 @@ BUILDS = {"thin": -0.12, "ordinary": 0.05, "stout": 0.27, "heavy": 0.5}
 SET_WEIGHTS = {"coco": 2.8, "coco_small": 1.6, "lspet": 0.85, "lsp": 1.2}
 """COCO's photos are larger, more like users', and labelled with more care."""
 BOX_WEIGHT = 0.8
-RARE = {"toddler": 1.4, "child": 1.2, "older child": 1.3, "stout": 1.2, "heavy": 2.5}
+RARE = {"toddler": 1.4, "child": 1.2, "older child": 1.3, "stout": 1.2, "heavy": 2.5, "figure": 5}
 
 
 def add_labels(document, stanford):
@@ -42,7 +43,7 @@ def add_labels(document, stanford):
                 document["annotations"].append(person)
             person["person"] = row["person"] == "yes"
             person |= {"age": row["age"] or None, "rest": row["rest"] or None, "build": BUILDS.get(row["build"])}
-            person["weight"] *= RARE.get(row["age"], 1) * RARE.get(row["build"], 1)
+            person["weight"] *= np.prod([RARE.get(row[key], 1) for key in ("age", "build", "person")])
     return document | {"images": list(images.values())}
 
 
