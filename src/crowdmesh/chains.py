@@ -46,7 +46,7 @@ class Chains:
 
     @cached_property
     def lasts(self) -> Ints:
-        return np.r_[self.starts[1:], len(self)][: len(self.starts)] - 1
+        return np.flatnonzero(np.diff(self.ids, append=self.ids[-1:] + 1))
 
     @cached_property
     def velocity(self) -> Differences:
@@ -72,6 +72,15 @@ class Chains:
         """(N, S): the rows so many `steps` (S,) on, held at the ends of each chain."""
         rows = np.arange(len(self))[:, None] + steps
         return rows.clip(self.starts[self.index, None], self.lasts[self.index, None])
+
+    def between(self, differences: Differences) -> "Chains":
+        """With a row for each of the differences."""
+        return Chains(self.ids[differences.rows[:, 0]], self.times[differences.rows].mean(axis=1))
+
+    def split(self, count: int) -> "Chains":
+        """Each chain cut into at most `count` of about equal length."""
+        first, length = self.starts[self.index], (self.lasts + 1 - self.starts)[self.index]
+        return Chains(self.index * count + (np.arange(len(self)) - first) * count // length, self.times)
 
     def total(self, values: Floats | Bools) -> Floats:
         """(C, ...): over each chain."""

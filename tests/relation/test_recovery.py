@@ -19,9 +19,10 @@ from crowdmesh.photo import open_photo
 from crowdmesh.relation import recover_bodies
 from crowdmesh.relation.architecture import Architecture, Network, load_network, save_network, shipped_network
 from crowdmesh.relation.fit import Estimate
+from crowdmesh.relation.guesses import bodies_in_camera
 from crowdmesh.relation.hypergraph import Neighbours
 from crowdmesh.relation.network import predict
-from crowdmesh.relation.recovery import bodies_in_camera, nearest_neighbours
+from crowdmesh.relation.recovery import nearest_neighbours
 from crowdmesh.relation.views import view_people
 from crowdmesh.scene.records import GroundCues, Observations
 from crowdmesh.simulation.crowds import arrange_people

@@ -30,6 +30,13 @@ def rotation_vector(matrices: Floats) -> Floats:
     return vectors
 
 
+def unwind(matrices: Floats) -> Floats:
+    """(N, 3) whose differences are the rotation vectors that take each of `matrices` (N, 3, 3) to the next."""
+    return np.cumsum(np.vstack([np.zeros(3), rotation_vector(matrices[1:] @ matrices[:-1].mT)]), axis=0)[
+        : len(matrices)
+    ]
+
+
 def frame_from_axes(first: Array, second: Array) -> Array:
     """The rotation whose x axis is along `first`, and whose y axis is as near to `second` as it can be."""
     xp = namespace(first)

@@ -20,7 +20,7 @@ def _mixtures() -> Floats:
         top, bottom = own[keypoint_pair(upper)], own[keypoint_pair(lower)]
         steps = np.linspace(*along, 16 // len(across))[:, None, None]
         sides = np.c_[across, 1 - np.array(across)]
-        return (sides @ (top + steps * (bottom - top))).reshape(16, -1)
+        return np.reshape(sides @ (top + steps * (bottom - top)), (16, -1))
 
     trunk, limbs = (0.15, 0.38, 0.62, 0.85), (0, 1)
     parts = [
@@ -50,7 +50,7 @@ def appearance_of(photo: Photo, people: Observations) -> Floats:
     for row, square in enumerate(square_around(people.boxes, 1.1)):
         colours = cv2.cvtColor(photo.region(square, (_SIDE_PX, _SIDE_PX)), cv2.COLOR_RGB2LAB)
         local = (_MIXTURES @ people.keypoints[row] - square[:2]) * (_SIDE_PX / max(square[2] - square[0], 1))
-        samples = cv2.remap(colours, (local - 0.5).astype(np.float32), None, cv2.INTER_LINEAR)  # type: ignore[call-overload]
+        samples = cv2.remap(colours, (local - 0.5).astype(np.float32), None, cv2.INTER_LINEAR)
         weights = (_MIXTURES @ visible[row]).clip(0, 1) ** 2 * ((_MIXTURES != 0) @ (people.confidence[row] == 0) == 0)
         weights = weights * ((local > 0) & (local < _SIDE_PX)).all(axis=-1) + 1e-6
         appearance[row, :, :3] = (weights[:, None] @ samples)[:, 0] / weights.sum(axis=1, keepdims=True)

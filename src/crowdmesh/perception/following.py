@@ -106,9 +106,9 @@ class Follower:
         last = self._recent[-1].people if self._recent else _Boxes.detected(np.zeros((0, 4)), np.zeros(0), 0)
         expected = last.carried(frame.homography, seconds)
         expected = expected[frame.time - expected.detected_at < _UNDETECTED_SECONDS]
-        boxes, origin = expected, np.arange(len(expected))
-        if detect:
-            boxes, origin = self._with_detections(expected, photo, frame.time)
+        boxes, origin = (
+            self._with_detections(expected, photo, frame.time) if detect else (expected, np.arange(len(expected)))
+        )
         rows, people, readings = self._verified(photo, boxes, np.zeros((0, 4)), [])
         old = origin[rows] >= 0
         people.velocity[old] = _velocity(expected[origin[rows][old]], people.boxes[old], seconds)
@@ -178,10 +178,10 @@ def _outline(reading: Reading) -> Floats:
     points = box_around(reading.points[shown >= min(0.5, np.sort(shown)[-3])])
     reach = box_around(reading.points[reading.in_crop >= min(0.5, np.sort(reading.in_crop)[-3])])
     reach += _FLESH * (reading.crop.region[2:] - reading.crop.region[:2]).max() * np.array([-1, -1, 1, 1])
-    box = points.copy()
+    box = np.array(points)
     for axis, (low, high) in enumerate(reading.crop.region.reshape(2, 2).T):
         profile, places = reading.silhouette.max(axis=axis), np.linspace(low, high, 256)
         cells = low + (np.arange(len(profile)) + 0.5) * (high - low) / len(profile)
         body = places[(np.interp(places, cells, profile) > 0.45) & (places > reach[axis]) & (places < reach[axis + 2])]
         box[axis], box[axis + 2] = body.min(initial=points[axis]), body.max(initial=points[axis + 2] + 1)
-    return box
+    return np.asarray(box)

@@ -38,9 +38,13 @@ _MODEL_PIXELS = 1024
 
 
 def choose_camera(
-    settings: SceneSettings, photo: Photo | None, size: tuple[int, int] | None, calibration: Calibration | None = None
+    settings: SceneSettings,
+    photo: Photo | None,
+    size: tuple[int, int] | None,
+    calibration: Calibration | None = None,
+    recorded: Camera | None = None,
 ) -> Camera:
-    """A given camera, else the photo's EXIF, else the prior. `size` stands in for a missing photo's."""
+    """A given camera, else the photo's EXIF, else the prior. `size` and `recorded` stand in for a missing photo's."""
     size = (photo.width, photo.height) if photo else size
     if (given := calibration.camera if calibration else settings.camera) is not None:
         return as_camera(given, size)
@@ -53,9 +57,7 @@ def choose_camera(
         return Camera.centred(*size, float(settings.focal))
     if settings.fov is not None:
         return Camera.from_fov(*size, settings.fov)
-    if photo and photo.camera:
-        return photo.camera
-    return assumed_camera(*size)
+    return (photo.camera if photo else recorded) or assumed_camera(*size)
 
 
 def given_calibration(settings: Settings) -> Calibration | None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from crowdmesh.arrays import Bools
+from crowdmesh.arrays import Bools, Floats
 from crowdmesh.errors import InputError
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.pipeline.settings import Settings
@@ -21,11 +21,15 @@ def kept_people(everyone: Observations, camera: Camera, settings: Settings) -> B
         if number not in range(len(kept)):
             raise InputError(f"drop {number!r}", f"the photo has {len(kept)} people, numbered from 0")
         kept[int(number)] = False
-    if settings.region is not None:
-        polygon, boxes = as_region(settings.region).astype(np.float32), everyone.boxes
-        feet = np.c_[boxes[:, ::2].mean(axis=1), boxes[:, 3]].clip(0, (camera.width - 1, camera.height - 1))
-        kept &= np.array([cv2.pointPolygonTest(polygon, foot, False) >= 0 for foot in feet.tolist()], bool)
-    return kept
+    return kept & in_region(everyone.boxes, camera, settings)
+
+
+def in_region(boxes: Floats, camera: Camera, settings: Settings) -> Bools:
+    if settings.region is None:
+        return np.ones(len(boxes), bool)
+    polygon = as_region(settings.region).astype(np.float32)
+    feet = np.c_[boxes[:, ::2].mean(axis=1), boxes[:, 3]].clip(0, (camera.width - 1, camera.height - 1))
+    return np.array([cv2.pointPolygonTest(polygon, foot, False) >= 0 for foot in feet.tolist()], bool)
 
 
 def for_kept(constraints: Constraints, kept: Bools) -> Constraints:

@@ -28,7 +28,7 @@ Method = Literal["ours", "paper", "paper-reprojection", "paper-plane", "paper-ma
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 LENS, KNOWN, GROUND, MODELS = "Lens (by default from EXIF, or else estimated)", "What you know", "Ground", "Models"
-WHO = "Who is in the scene"
+WHO, VIDEO = "Who is in the scene", "Video"
 
 _RIVALS = [("camera", "focal", "fov"), ("depth", "depth_model"), ("ground_mask", "ground_model")]
 _DEPTH_SETTINGS = ("depth", "depth_kind", "depth_model", "ground_mask", "ground_model")
@@ -170,6 +170,11 @@ class Settings(SceneSettings):
     turn: int | None = _option(
         KNOWN, int, "DEGREES", "Turn the photo clockwise by 0, 90, 180 or 270. By default its content decides."
     )
+    fps: float | None = _option(
+        VIDEO, float, "N", "Take a folder of frames, or a keypoint file, as one video with so many frames a second."
+    )
+    start: float | None = _option(VIDEO, float, "SECONDS", "Begin so far into the video.")
+    end: float | None = _option(VIDEO, float, "SECONDS", "Stop so far into the video.")
     weights: Location | None = _option(MODELS, Path, "FILE", "A network from `crowdmesh train`.")
     detector: Location | None = _option(MODELS, str, "NAME", "A detector's hub name or folder (torch extra).")
     pose: Location | None = _option(

@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from crowdmesh.arrays import Floats, sigmoid
+from crowdmesh.arrays import Floats, dot, sigmoid
 from crowdmesh.body.articulation import articulation
 from crowdmesh.body.model import BodyModel, mannequin
 from crowdmesh.body.transfer import transfer
-from crowdmesh.geometry.rotations import rotate
+from crowdmesh.geometry.rotations import rotate, rotation_between
 from crowdmesh.relation.fit import Estimate, Uncertainty, fit_bodies
 from crowdmesh.relation.network import CHILD_SHARE, Prediction
 from crowdmesh.relation.views import Views, pelvis_from_place
@@ -56,6 +56,14 @@ class Guesses(Rows):
 
     def cues_in_camera(self, views: Views) -> BodyCues:
         return replace(self.cues, up=rotate(views.camera_from_view, self.cues.up))
+
+    def upright(self, views: Views, up: Floats) -> Self:
+        """Each body turned from where the network takes gravity to be, to the camera frame's `up` (N, 3)."""
+        up = rotate(views.camera_from_view.mT, up)
+        # Where the two are far apart the network has misread the scene, and its pose is no guide to the right one.
+        wanted = self.cues.up + (up - self.cues.up) * (dot(up, self.cues.up) > 0.7)[:, None]
+        root = rotation_between(self.cues.up, wanted) @ self.prior.root
+        return replace(self, prior=replace(self.prior, root=root), cues=replace(self.cues, up=up))
 
     def fitted(self, views: Views, model: BodyModel) -> Estimate:
         """Each row on its own."""

@@ -10,7 +10,7 @@ from crowdmesh.body.articulation import ANGLE_COUNT, articulation
 from crowdmesh.body.model import BodyModel
 from crowdmesh.chains import Chains, LeastSquares
 from crowdmesh.geometry.camera import Camera
-from crowdmesh.geometry.rotations import rotation_matrix, rotation_vector
+from crowdmesh.geometry.rotations import rotation_matrix, rotation_vector, unwind
 from crowdmesh.relation.architecture import Network
 from crowdmesh.relation.fit import Estimate, prior_spread, weighted_residuals
 from crowdmesh.relation.guesses import Guesses
@@ -45,7 +45,13 @@ def guess_bodies(observations: Observations, camera: Camera, network: Network, m
         prediction = predict(network, views, Neighbours(first + local.clip(0), local >= 0))
         return Guesses.of(prediction, views, seen.evidence, model)
 
-    return Guesses.concatenate(on_all_cores(guess, _batches(observations.frames)))
+    return Guesses.concatenate(on_all_cores(guess, batches_of(observations.frames)))
+
+
+def batches_of(keys: Ints) -> list[slice]:
+    """Of rising keys. Rows with one key stay together."""
+    starts = np.unique(np.searchsorted(keys, keys[::_ROWS_AT_ONCE])).tolist()
+    return [slice(*ends) for ends in pairwise([*(starts or [0]), len(keys)])]
 
 
 def fit_tracks(guesses: Guesses, views: Views, chains: Chains, world_from_camera: Floats, model: BodyModel) -> Estimate:
@@ -54,21 +60,7 @@ def fit_tracks(guesses: Guesses, views: Views, chains: Chains, world_from_camera
     The accelerations of the root, the angles and the range cost too. Their scale is that of the motion around them,
     so that someone who stands is still, and a punch stays sharp.
     """
-
-    def fit(rows: slice) -> Estimate:
-        own = Chains(chains.ids[rows], chains.times[rows])
-        return _fit(guesses[rows], views[rows], own, world_from_camera[rows] @ views.camera_from_view[rows], model)
-
-    return Estimate.concatenate(on_all_cores(fit, _batches(chains.ids)))
-
-
-def _batches(keys: Ints) -> list[slice]:
-    """Rows with one key stay together."""
-    starts = np.unique(np.searchsorted(keys, keys[::_ROWS_AT_ONCE])).tolist()
-    return [slice(*ends) for ends in pairwise([*(starts or [0]), len(keys)])]
-
-
-def _fit(guesses: Guesses, views: Views, chains: Chains, world_from_view: Floats, model: BodyModel) -> Estimate:
+    world_from_view = world_from_camera @ views.camera_from_view
     joints, prior, bends = articulation(model), guesses.prior, chains.acceleration
     odd, typical = _odd_turns(world_from_view @ prior.root, chains)
     root = world_from_view.mT @ (world_from_view @ prior.root)[typical]
@@ -89,11 +81,10 @@ def _fit(guesses: Guesses, views: Views, chains: Chains, world_from_view: Floats
         problem = LeastSquares(weighted @ jacobian, -(weighted @ np.c_[residuals, offset / spread][..., None])[..., 0])
 
         ranges = np.exp(-estimate.place[:, 2]) / views.size
-        values = np.c_[
-            _unwound(world_from_view @ estimate.root), estimate.angles, estimate.place[:, :2], -np.log(ranges)
-        ]
+        values = np.c_[unwind(world_from_view @ estimate.root), estimate.angles, estimate.place[:, :2], -np.log(ranges)]
         acceleration, precision = bends(values), np.zeros((len(bends.rows), _SIZE))
-        precision[:, :-3] = 1 / (_CALM_ACCELERATION**2 + _activity(acceleration[:, :-3], chains))
+        activity = chains.between(bends).smoothed(acceleration[:, :-3] ** 2, _ACTIVITY_SECONDS)
+        precision[:, :-3] = 1 / (_CALM_ACCELERATION**2 + activity)
         precision[:, -1] = (ranges[bends.rows[:, 1]] / _RANGE_ACCELERATION) ** 2 / (1 + acceleration[:, -1] ** 2)
         # Across a gap, how fast a limb was moving says nothing.
         unbroken = np.exp(-((np.diff(chains.times[bends.rows]).max(axis=1, initial=0) / 0.4) ** 2))
@@ -119,14 +110,3 @@ def _odd_turns(roots: Floats, chains: Chains) -> tuple[Bools, Ints]:
     central = angles.sum(axis=2).argmin(axis=1)
     odd = angles[own, 3, central] > _ODD_TURN
     return odd, np.where(odd, near[own, central], own)
-
-
-def _unwound(roots: Floats) -> Floats:
-    """(N, 3) whose differences are the turns from row to row."""
-    return np.cumsum(np.vstack([np.zeros(3), rotation_vector(roots[1:] @ roots[:-1].mT)]), axis=0)
-
-
-def _activity(acceleration: Floats, chains: Chains) -> Floats:
-    """The mean square of each acceleration about that time."""
-    middles = chains.acceleration.rows[:, 1]
-    return Chains(chains.ids[middles], chains.times[middles]).smoothed(acceleration**2, _ACTIVITY_SECONDS)

@@ -7,7 +7,7 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 import numpy as np
 
-from crowdmesh.scene.records import Rows
+from crowdmesh.scene.records import IN_MEMORY, Rows
 
 Record = TypeVar("Record", bound=Rows)
 
@@ -29,18 +29,22 @@ def read_array(archive: ZipFile, name: str) -> Any:
 
 def write_rows(archive: ZipFile, name: str, rows: Rows) -> None:
     """Real numbers are kept in single precision."""
-    for column, values in vars(rows).items():
+    for column in fields(rows):
+        values, path = getattr(rows, column.name), f"{name}/{column.name}"
         if isinstance(values, Rows):
-            write_rows(archive, f"{name}/{column}", values)
-        else:
-            write_array(archive, f"{name}/{column}", values.astype(np.float32) if values.dtype.kind == "f" else values)
+            write_rows(archive, path, values)
+        elif IN_MEMORY not in column.metadata:
+            write_array(archive, path, values.astype(np.float32) if values.dtype.kind == "f" else values)
 
 
 def read_rows(archive: ZipFile, name: str, kind: type[Record]) -> Record:
-    def column(name: str, kind: Any) -> Any:
-        if isinstance(kind, type) and issubclass(kind, Rows):
-            return read_rows(archive, name, kind)
-        values = read_array(archive, name)
-        return values.astype(float) if values.dtype.kind == "f" else values
-
-    return kind(**{each.name: column(f"{name}/{each.name}", each.type) for each in fields(kind)})
+    columns: list[Any] = []
+    for column in fields(kind):
+        if isinstance(column.type, type) and issubclass(column.type, Rows):
+            columns.append(read_rows(archive, f"{name}/{column.name}", column.type))
+        elif IN_MEMORY in column.metadata:
+            columns.append(np.zeros((len(columns[0]), *column.metadata[IN_MEMORY]), np.float16))
+        else:
+            values = read_array(archive, f"{name}/{column.name}")
+            columns.append(values.astype(float) if values.dtype.kind == "f" else values)
+    return kind(*columns)

@@ -103,6 +103,14 @@ class Person:
         return float(np.linalg.norm(self.position))
 
 
+def bearings(keypoints: Floats, to_plan: Floats) -> Floats:
+    """(N,): `Person.facing` of keypoints (N, 21, 3), given the rotation (3, 3) from their frame to the plan's."""
+    left, right = (keypoints[:, keypoint_pair("shoulder")] + keypoints[:, keypoint_pair("hip")]).swapaxes(0, 1)
+    x, y, _ = to_plan @ (right - left).T
+    degrees: Floats = np.degrees(np.arctan2(-y, x)) % 360
+    return degrees
+
+
 class PersonList(list[Person]):
     """It refuses to gain or lose anyone, since the scene would not."""
 
@@ -206,11 +214,7 @@ class Reconstruction:
 
     def facing(self) -> Floats:
         """(N,): see `Person.facing`."""
-        keypoints = self.bodies.keypoints()
-        left, right = (keypoints[:, keypoint_pair("shoulder")] + keypoints[:, keypoint_pair("hip")]).swapaxes(0, 1)
-        x, y, _ = self.to_plan.rotation.as_matrix() @ (right - left).T
-        bearings: Floats = np.degrees(np.arctan2(-y, x)) % 360
-        return bearings
+        return bearings(self.bodies.keypoints(), self.to_plan.rotation.as_matrix())
 
     def elevation(self) -> Floats | None:
         """(N,): see `Person.elevation`."""

@@ -18,6 +18,8 @@ RESTS = ("feet", "seat", "mount", "floor", "nothing")
 """What a person can rest on. `floor` is the ground under another part than the feet."""
 IMAGE_FEATURE_SIZE = 256
 APPEARANCE_PARTS = 8
+IN_MEMORY = "in memory"
+"""Marks a column that tells of a person's age or looks, with its shape. It is never written: it reads as zeros."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class Evidence(Rows):
     """(N, 3): x, y and their uncertainty, in pixels."""
     depth: Floats
     """(N, 21): how far each keypoint is behind the hips, in pixels at the person's distance."""
-    age: Floats
+    age: Floats = field(metadata={IN_MEMORY: (len(AGE_BANDS),)})
     """(N, 4): the log-likelihood of each of `AGE_BANDS`, over an adult's."""
     build: Floats
     """(N,): see `BodyModel.build`."""
@@ -62,7 +64,7 @@ class Evidence(Rows):
     """(N, 5): the probability of each of `RESTS`."""
     up: Floats
     """(N, 2): which way is up around the person, in the photo. Its length is a von Mises concentration."""
-    feature: Floats
+    feature: Floats = field(metadata={IN_MEMORY: (IMAGE_FEATURE_SIZE,)})
     """(N, 256): the paper's image feature."""
 
     @classmethod
@@ -93,8 +95,13 @@ class Observations(Rows):
     """(N,): each person's number, the same in every frame. If left out, the rows count from 0."""
     frames: Ints = field(default_factory=lambda: np.zeros(0, int))
     """(N,): the frame that each was seen in. If left out it is 0, as for a photo."""
-    appearance: Floats = field(default_factory=lambda: np.zeros(0))
+    appearance: Floats = field(default_factory=lambda: np.zeros(0), metadata={IN_MEMORY: (APPEARANCE_PARTS, 4)})
     """(N, 8, 4): in a video, the colour of each part and how clearly it is seen. It stays in memory."""
+
+    @classmethod
+    def none(cls) -> Self:
+        points = np.zeros((0, len(KEYPOINTS), 2))
+        return cls(np.zeros((0, 4)), np.zeros(0), np.zeros(0, bool), points, points[..., 0])
 
     def __post_init__(self) -> None:
         if not len(self.keypoint_std):
@@ -159,7 +166,7 @@ class BodyCues(Rows):
     """(N,): standard deviation of the logarithm of distance over height."""
     child_log_odds: Floats
     """(N,): the log-likelihood ratio, from proportions alone, of being under 1.4 m tall. 0 says nothing."""
-    age: Floats = field(default_factory=lambda: np.zeros(0))
+    age: Floats = field(default_factory=lambda: np.zeros(0), metadata={IN_MEMORY: (len(AGE_BANDS),)})
     """(N, 4): `Evidence.age`, which comes from looks. Zeros say nothing."""
     mounted: Floats = field(default_factory=lambda: np.zeros(0))
     """(N,): the probability of riding, with the feet off the ground."""

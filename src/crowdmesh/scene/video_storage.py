@@ -43,14 +43,23 @@ class _Header(msgspec.Struct):
 
 
 def write_video(video: VideoReconstruction, file: Path | IO[bytes]) -> None:
+    with ZipFile(file, "w") as archive:
+        for index, chunk in enumerate(video.chunks):
+            write_chunk(archive, index, chunk)
+        write_header(archive, video)
+
+
+def write_chunk(archive: ZipFile, index: int, chunk: Motion) -> None:
+    write_rows(archive, f"chunks/{index}", chunk)
+
+
+def write_header(archive: ZipFile, video: VideoReconstruction) -> None:
+    """All but the chunks."""
     shots = [_StoredShot(shot.start, shot.stop, shot.camera_motion, to_stored(shot.view)) for shot in video.shots]
     header = _Header(VIDEO_FORMAT, valid_text(video.name), video.first_frame, shots, list(video.tracks.values()))
-    with ZipFile(file, "w") as archive:
-        write_member(archive, _HEADER, msgspec.json.encode(header))
-        for name in _ARRAYS:
-            write_array(archive, name, getattr(video, name))
-        for index, chunk in enumerate(video.chunks):
-            write_rows(archive, f"chunks/{index}", chunk)
+    write_member(archive, _HEADER, msgspec.json.encode(header))
+    for name in _ARRAYS:
+        write_array(archive, name, getattr(video, name))
 
 
 def read_video(file: Path | IO[bytes]) -> VideoReconstruction:

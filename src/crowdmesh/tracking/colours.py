@@ -9,12 +9,13 @@ from crowdmesh.arrays import Floats, Ints
 from crowdmesh.chains import Chains
 
 # Of lightness and of the two colour axes, in the units of `_features`.
-_READING_STD = np.array([0.25, 2.5, 2.5])
-_LIGHT_STD = np.array([0.15, 1.5, 1.5])
+_SMALLNESS = np.array([1.7, 1, 1, 1, 1.2, 1, 1.2, 1.7])[:, None]
+_READING_STD = _SMALLNESS * (0.09, 0.8, 0.9)
+_LIGHT_STD = _SMALLNESS * (0.12, 1.1, 1.4)
 """What changes slowly, with the light and the side that is seen."""
 _PEOPLE_STD = np.array([0.6, 5.0, 6.0])
 _READING_SECONDS = 0.3
-_WORTH = 0.5
+_WORTH = 0.4
 """Parts share their clothes and their light."""
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from crowdmesh.arrays import Floats, Ints
-from crowdmesh.body.skeleton import KEYPOINTS, body_size, expected_similarity, keypoint_pair
+from crowdmesh.body.skeleton import body_size, expected_similarity, keypoint_pair
 from crowdmesh.geometry.boxes import box_area, in_photo, overlapping_each
 from crowdmesh.perception.person.crops import TOKEN_COUNTS
 from crowdmesh.perception.person.network import NOBODY, PersonNetwork, Reading
@@ -50,9 +50,7 @@ def observations_of(readings: Sequence[Reading], boxes: Floats, scores: Floats, 
     """In a photo of `size`. A keypoint out of frame, or far from the box, has a place but no confidence."""
     count = len(readings)
     if not count:
-        return Observations(
-            boxes, scores, np.ones(0, bool), np.zeros((0, len(KEYPOINTS), 2)), np.zeros((0, len(KEYPOINTS)))
-        )
+        return Observations.none()
 
     def column(name: str) -> Floats:
         return np.array([getattr(reading, name) for reading in readings])

@@ -1,0 +1,128 @@
+"""One shot's calibration, from people in all of it, and the camera's pose in each frame."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial.transform import RigidTransform
+
+from crowdmesh.arrays import Floats, dot, unit
+from crowdmesh.body.model import BodyModel
+from crowdmesh.calibration import calibrate
+from crowdmesh.calibration.scene_cues import SceneCue
+from crowdmesh.calibration.tracks import HeightCue, lens_cue
+from crowdmesh.geometry.camera import Camera
+from crowdmesh.geometry.planes import Ground
+from crowdmesh.geometry.rotations import rotate
+from crowdmesh.likelihood import People
+from crowdmesh.likelihood.tracks import levelled, people_of_tracks, typical_rows
+from crowdmesh.pipeline.video.parts import Readings
+from crowdmesh.pipeline.video.timeline import Piece, Timeline
+from crowdmesh.scene.calibration import Calibration
+from crowdmesh.scene.constraints import Constraints
+from crowdmesh.scene.video import CameraMotion
+from crowdmesh.tracking.camera import Footing, Turns, camera_path, camera_turns
+from crowdmesh.tracking.joining import continued
+
+_MOST_ROWS, _ROWS_A_TRACK, _FEWEST_ROWS = 3000, 24, 6
+_MOVING_PIECES = 3
+"""A moving camera's turns drift, so only so many of its pieces, with people in them, are pooled."""
+_USUAL_HEIGHT, _RANGE_LOG_STD = 1.72, 0.07
+
+
+def calibrate_shot(
+    timeline: Timeline, shot: int, lens: Camera, cues: list[SceneCue], constraints: Constraints, model: BodyModel
+) -> Calibration:
+    """Of its first frame. The second round has the lens and the ground of the first to go by."""
+    pieces, frames = timeline.shots[shot], timeline.frames(shot)
+    calibration = None
+    for _ in range(2):
+        camera = replace(calibration.camera, focal_log_std=lens.focal_log_std) if calibration else lens
+        readings, rotations, turns = _sample(timeline, pieces, camera, constraints)
+        chains, turned = timeline.chains(readings), rotations[readings.seen.frames - frames.start]
+        bodies = readings.unit_bodies(camera, model)[1]
+        up = unit(rotate(turned, bodies.cues.up).sum(axis=0))
+        up = calibration.ground.normal if calibration and calibration.ground else up
+        bodies = levelled(bodies, up @ turned, up)
+        everyone = People.of(bodies, camera.fx, None, straightened=True)
+
+        # With few people, several moments of each stand for them: one lean would say little of which way is up.
+        repeats = max(_FEWEST_ROWS // max(len(chains.starts), 1), 1)
+        moments = chains.split(repeats)
+        drop = -dot(everyone.sightlines.adjusted(np.array(camera.fx), up).sole, up)
+        rows, typical = typical_rows(bodies, drop, moments)
+        guessed = chains.mean(readings.guesses.height, bodies.clarity)[chains.index[rows]]
+        known = by_row(constraints, chains.ids[rows].tolist())
+        further: list[SceneCue] = [HeightCue.of(everyone, chains)] if len(chains.velocity.rows) else []
+        further += [lens_cue(each.log_focal, each.log_focal_std) for each in turns if each.log_focal_std < np.inf]
+        people = people_of_tracks(typical, guessed, camera.fx, known)
+        calibration = calibrate(people, lens, cues + further, known)
+    assert calibration
+    return calibration
+
+
+def by_row(constraints: Constraints, ids: Sequence[int]) -> Constraints:
+    heights = {row: constraints.heights[person] for row, person in enumerate(ids) if person in constraints.heights}
+    return replace(constraints, heights=heights)
+
+
+def camera_poses(
+    timeline: Timeline, shot: int, camera: Camera, ground: Ground, model: BodyModel
+) -> tuple[Floats, CameraMotion]:
+    """(F, 4, 4) to the frame on the ground under the first camera, and the most that the camera does."""
+    poses, motions = [ground.world_from_camera.as_matrix()[None]], set()
+    for piece in timeline.shots[shot]:
+        segment, turns = timeline.segment(piece), _turns(timeline, piece, camera)
+        times, joint = timeline.times[segment.start : segment.stop], max(piece.frames.start - segment.start - 1, 0)
+        footing = Footing.none()
+        if turns.motion == "carried":
+            readings = timeline.readings([piece]).thinned(timeline.times)
+            bodies = readings.unit_bodies(camera, model)[1]
+            spread = np.hypot(_RANGE_LOG_STD, bodies.cues.size_std)
+            footing = Footing(
+                readings.seen.frames - segment.start, readings.seen.ids, bodies.sole * _USUAL_HEIGHT, spread
+            )
+            footing = footing[bodies.feet_seen(camera) & (readings.guesses.height > 0.9 * _USUAL_HEIGHT)]
+        if turns.zoomed:
+            logging.getLogger("crowdmesh").warning("the lens zooms after %.1f s, so distances there are off", times[0])
+        up = turns.first_from_camera[joint] @ poses[-1][-1, 2, :3]
+        path = camera_path(segment.features, times, camera, turns, Ground(up, ground.offset), footing)
+        if piece.frames.start > segment.start:
+            path[joint:] = continued(path[joint:], times[joint:], poses[-1][-1], levelling=turns.motion == "carried")
+        poses.append(path[piece.frames.start - segment.start : piece.frames.stop - segment.start])
+        motions.add(turns.motion)
+    return np.concatenate(poses[1:]), "carried" if "carried" in motions else max(motions)
+
+
+def at_pose(calibration: Calibration, world_from_ground: RigidTransform, pose: Floats) -> Calibration:
+    world_from_camera = world_from_ground * RigidTransform.from_matrix(pose)
+    return replace(calibration, ground=Ground(pose[2, :3], float(pose[2, 3])), world_from_camera=world_from_camera)
+
+
+def _turns(timeline: Timeline, piece: Piece, camera: Camera) -> Turns:
+    segment = timeline.segment(piece)
+    return camera_turns(segment.features, timeline.times[segment.start : segment.stop], camera)
+
+
+def _sample(
+    timeline: Timeline, pieces: Sequence[Piece], camera: Camera, constraints: Constraints
+) -> tuple[Readings, Floats, list[Turns]]:
+    """Some readings of each piece's longest tracks, and the camera's turns (F, 3, 3) as far as they go."""
+    samples, rotations, all_turns, moving = [], [np.eye(3)[None]], [], 0
+    for piece in pieces:
+        turns, before = _turns(timeline, piece, camera), piece.frames.start - timeline.segment(piece).start
+        own = turns.first_from_camera[before : before + len(piece.frames)]
+        rotations.append(rotations[-1][-1] @ turns.first_from_camera[max(before - 1, 0)].T @ own)
+        readings = timeline.readings([piece]).thinned(timeline.times)
+        chains = timeline.chains(readings)
+        readings = readings[chains.split(_ROWS_A_TRACK).starts]
+        chains = timeline.chains(readings)
+        measured = np.isin(chains.ids[chains.starts], list(constraints.heights))
+        rank = np.argsort(np.argsort(-chains.total(1 / readings.guesses.cues.size_std), kind="stable"))
+        samples.append(readings[(measured | (rank <= _MOST_ROWS // _ROWS_A_TRACK // len(pieces)))[chains.index]])
+        all_turns.append(turns)
+        if (moving := moving + (turns.motion != "fixed" and len(readings) > 0)) == _MOVING_PIECES:
+            break
+    joined = Readings.concatenate(samples)
+    return joined[np.lexsort((joined.seen.frames, joined.seen.ids))], np.concatenate(rotations[1:]), all_turns
