@@ -12,6 +12,7 @@ CHROMIUM = shutil.which("chromium")
 needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="chromium is not on PATH")
 DESK = {"viewport": {"width": 920, "height": 520}}
 PHONE = {"viewport": {"width": 375, "height": 553}, "has_touch": True, "is_mobile": True}
+_PATIENCE_MS = 90_000
 _BOXES = (
     "nodes => nodes.map(node => ['left', 'top', 'right', 'bottom'].map(side => node.getBoundingClientRect()[side]))"
 )
@@ -27,7 +28,7 @@ def opened(browser, path, screen=DESK):
             faults.append(message.text)
 
     with browser.new_page(offline=True, **screen) as page:
-        page.set_default_timeout(90_000)
+        page.set_default_timeout(_PATIENCE_MS)
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", logged)
         page.on("request", lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url))
@@ -41,6 +42,12 @@ def opened(browser, path, screen=DESK):
 def settle(page):
     page.wait_for_selector("main[aria-busy=true]", state="detached")
     page.evaluate("new Promise(requestAnimationFrame).then(() => new Promise(requestAnimationFrame))")
+
+
+def wait_until(page, test):
+    """Playwright's own `wait_for_function` needs `eval`, which the page's policy forbids."""
+    look = f"function look() {{ if ({test}) done(); else requestAnimationFrame(look); }}"
+    page.evaluate(f"new Promise((done, fail) => {{ setTimeout(fail, {_PATIENCE_MS}); ({look})(); }})")
 
 
 def press(page, *names):

@@ -236,7 +236,7 @@ def test_forty_people_on_a_phone(browser, tmp_path):
         settle(page)
         for count, person in enumerate((3, 4), 1):
             page.touchscreen.tap(*on_photo(page, scene, scene.bodies.keypoints()[person, 13]))
-            page.wait_for_function(f"document.querySelectorAll('.card').length == {count}")
+            page.locator(".card").nth(count - 1).wait_for()
             assert boxes(page, ".card")[0, 3] <= 553
             page.wait_for_timeout(400)  # Sooner, the next would be a double tap.
         assert chosen(page) == [3, 4]

@@ -25,7 +25,15 @@ export class Display {
     Object.assign(renderer.shadowMap, { enabled: true, autoUpdate: false });
     $("#no-webgl").remove();
     const stage = new Stage(isVideo);
-    Object.assign(this, { state, crowd, sketch, isVideo, renderer, stage, picker: new Picker(renderer, crowd) });
+    Object.assign(this, {
+      state,
+      crowd,
+      sketch,
+      isVideo,
+      renderer,
+      stage,
+      picker: new Picker(renderer, crowd, this.size),
+    });
     this.views = makeViews(this.size, stage);
     this.scene = new Scene().add(crowd, stage, this.marks, sketch);
     this.#fitCanvas();
@@ -37,7 +45,8 @@ export class Display {
   }
 
   #fitCanvas() {
-    const size = new Vector2(this.canvas.clientWidth || 1, this.canvas.clientHeight || 1);
+    const { width, height } = this.canvas.getBoundingClientRect();
+    const size = new Vector2(width || 1, height || 1);
     if (this.size.equals(size)) return false;
     this.size.copy(size);
     this.renderer.setDrawingBufferSize(size.x, size.y, Math.min(devicePixelRatio, 2));
@@ -102,7 +111,7 @@ export class Display {
     this.picture.place(frame.shot.picture.edges, stage.pyramid.matrixWorld, camera, size);
     const [chosen, numbers] = [chosenTags(state, frame, this.isVideo), numberTags(state, frame, camera, size)];
     this.labels.place(
-      [...chosen, ...this.sketch.labels, ...metreTicks(state, this.view, stage.box), ...numbers],
+      [...chosen, ...this.sketch.labels, ...numbers, ...metreTicks(state, this.view, stage.box)],
       camera,
     );
   }

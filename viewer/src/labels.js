@@ -2,13 +2,13 @@ import { Box2, Vector2 } from "three";
 import { element, setText } from "./dom.js";
 import { toCanvas } from "./space.js";
 
-const [HEIGHT_PX, PADDING_PX, GAP_PX] = [18, 5, 1];
+const [HEIGHT_PX, PADDING_PX, GAP_PX] = [18, 5, 2];
 const MOST_SHOWN = 200;
 
 /**
  * Text that follows points of the scene, and covers no other text. Earlier labels choose their places first.
  *
- * A label goes at the first of its `anchors` where there is room, raised by one of `rises`, in its own heights. If it
+ * A label goes at the first of its `anchors` that is in view, raised by one of `rises`, in its own heights. If it
  * is `pulled`, it is moved in from the canvas's edge. One for which there is no room is left out.
  */
 export class Labels {
@@ -39,18 +39,18 @@ export class Labels {
 
   #roomFor({ text, anchors, rises = [0], pulled }, camera) {
     const screen = new Box2(new Vector2(), this.size);
-    const points = anchors.map((anchor) => toCanvas(anchor, camera, this.size));
-    for (const point of points.filter((point) => point && screen.containsPoint(point))) {
-      const size = new Vector2(
-        Math.max(Math.ceil(this.#ruler.measureText(text).width) + 2 * PADDING_PX, HEIGHT_PX),
-        HEIGHT_PX,
-      );
-      for (const rise of rises) {
-        const corner = new Vector2(point.x - size.x / 2, point.y - HEIGHT_PX / 2 - rise * (HEIGHT_PX + 2 * GAP_PX));
+    for (const anchor of anchors) {
+      const point = toCanvas(anchor, camera, this.size);
+      if (!point || !screen.containsPoint(point)) continue;
+      const width = Math.ceil(this.#ruler.measureText(text).width) + 2 * PADDING_PX;
+      const size = new Vector2(Math.max(width, HEIGHT_PX), HEIGHT_PX);
+      const boxes = rises.map((rise) => {
+        const corner = new Vector2(point.x - size.x / 2, point.y - HEIGHT_PX / 2 - rise * (HEIGHT_PX + GAP_PX));
         if (pulled) corner.clamp(screen.min, screen.max.clone().sub(size));
-        const box = new Box2(corner.round(), corner.clone().add(size));
-        if (screen.containsBox(box) && !this.#shown.some((other) => other.box.intersectsBox(box))) return box;
-      }
+        return new Box2(corner.round(), corner.clone().add(size));
+      });
+      const inView = boxes.filter((box) => screen.containsBox(box));
+      if (inView.length) return inView.find((box) => !this.#shown.some((other) => other.box.intersectsBox(box)));
     }
   }
 

@@ -98,7 +98,7 @@ export class Marking {
     this.marked.set(this.state.tool, marks);
     this.actions.change(this.state.tool.on === "people" ? { dropped: marks } : {});
     this.#showPanel();
-    $("#entries").lastChild?.scrollIntoView({ block: "nearest" });
+    $("#marked").scrollIntoView({ block: "end" });
   }
 
   #showPanel() {

@@ -14,15 +14,15 @@ export class Picker {
   #target = new WebGLRenderTarget(SIDE, SIDE);
   #pixels = new Uint32Array(SIDE * SIDE);
 
-  constructor(renderer, crowd) {
+  constructor(renderer, crowd, size) {
     const mesh = new Mesh(crowd.skin.geometry, crowd.skin.dress(new MeshBasicMaterial(), numbered));
-    Object.assign(this, { renderer, crowd, mesh: Object.assign(mesh, { frustumCulled: false }) });
+    Object.assign(this, { renderer, crowd, size, mesh: Object.assign(mesh, { frustumCulled: false }) });
   }
 
   /** The figure at a point, or else the one whose outline is nearest, within `REACH_PX`. */
   figureAt(point, camera) {
     const { renderer } = this;
-    const { clientWidth: width, clientHeight: height } = renderer.domElement;
+    const { width, height } = this.size;
     const narrow = new Camera().copy(camera);
     const crop = new Matrix4()
       .makeScale(width / 2 / REACH_PX, height / 2 / REACH_PX, 1)

@@ -7,6 +7,7 @@ import { toCanvas } from "./space.js";
 
 const STACKED = [0.5, 1.5, -0.5, 2.5, -1.5, 3.5];
 const LEAST_NUMBERED_PX = 20;
+const FEW_PEOPLE = 24;
 const TICK_STEPS = [1, 2, 5, 10, 20, 50, 100, 200, 500, 1000];
 const LEAST_TICK_GAP_PX = 30;
 const TICKS_EACH_WAY = 10;
@@ -30,7 +31,7 @@ export function chosenTags(state, frame, isVideo) {
   ];
 }
 
-/** The others' numbers, nearest first. Someone who is a speck has none, unless they are marked to be dropped. */
+/** The others' numbers, nearest first. In a crowd, those who are specks have none: it would hide them. */
 export function numberTags(state, frame, camera, size) {
   const up = new Vector3(0, 1, 0).applyQuaternion(camera.quaternion);
   const isLarge = ({ pelvis, person }) => {
@@ -42,7 +43,11 @@ export function numberTags(state, frame, camera, size) {
   const depth = ({ pelvis }) => pelvis.distanceToSquared(camera.position);
   return [...frame.figures.values()]
     .filter(({ person }) => !state.selected.includes(person))
-    .filter((figure) => state.dropped.includes(figure.person) || (state.numbers && isLarge(figure)))
+    .filter(
+      (figure) =>
+        state.dropped.includes(figure.person) ||
+        (state.numbers && (frame.figures.size <= FEW_PEOPLE || isLarge(figure))),
+    )
     .sort((a, b) => depth(a) - depth(b))
     .map(({ person, top }) => ({
       kind: state.dropped.includes(person) ? "dropped" : "number",
