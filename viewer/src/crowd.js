@@ -75,7 +75,7 @@ export class Crowd extends Group {
     const { view, selected, dropped, opacity } = state;
     this.figures.forEach(({ person, guessed }, i) => {
       const colour = new Color(dropped.includes(person) ? DROPPED : colourOf(person, state));
-      if (selected.length && !selected.includes(person)) colour.lerp(PALE, 0.55);
+      if (selected.length && !selected.includes(person)) colour.lerp(PALE, 0.38);
       this.skin.setLook(i, colour, guessed);
       this.discs.setColorAt(i, colour);
     });
