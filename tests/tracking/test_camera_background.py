@@ -102,3 +102,8 @@ WITHIN_A_SHOT = {
 @pytest.mark.parametrize("change", WITHIN_A_SHOT)
 def test_no_cut_within_a_shot(change):
     assert cuts([WITHIN_A_SHOT[change](at) for at in range(20)]) == []
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (12, 200), (20, 20)])
+def test_pictures_too_small_for_features_have_no_cuts(shape):
+    assert cuts([view(x=at)[: shape[0], : shape[1]] for at in range(4)]) == []

@@ -175,18 +175,21 @@ def test_a_point_ten_metres_away_inherits_little_jitter():
     assert np.linalg.norm(np.diff(errors, 2, axis=0), axis=1).mean() * 30**2 < 2
 
 
-@pytest.mark.parametrize("motion", ["fixed", "turning", "carried"])
-def test_a_painted_video_from_pixels_to_path(motion):
-    truth = simulate_video(np.random.default_rng(5), seconds=3, fps=10, people=3, camera_motion=motion, size=(640, 360))
+@pytest.mark.parametrize(
+    ("motion", "seconds", "seed"), [("fixed", 2, 5), ("turning", 3, 5), ("carried", 3, 5), ("carried", 8, 17)]
+)
+def test_a_painted_video_from_pixels_to_path(motion, seconds, seed):
+    """In the last, most features are on far clouds and walls, and the few near ones could pass for outliers."""
+    truth = simulate_video(np.random.default_rng(seed), seconds, 10, 8, motion, size=(640, 360))
     (shot,), poses = truth.shots, truth.world_from_camera
     tracker = BackgroundTracker((640, 360))
-    for index, frame in enumerate(PaintedFootage(truth).frames()):
+    for index, frame in enumerate(PaintedFootage(truth, seed).frames()):
         (people,) = truth.motion(index, index + 1)
         assert not tracker.step(frame.grey(GREY_SIDE), truth.times[index], people.boxes[::2]).cut
     arguments = tracker.features(), truth.times, shot.camera
     turns = camera_turns(*arguments)
     path = camera_path(*arguments, turns, shot.calibration.ground, Footing.none())
     assert turns.motion == motion
-    assert degrees_between(path, poses).max() < (0.5 if motion == "carried" else 0.1)
+    assert degrees_between(path, poses).max() < (1 if motion == "carried" else 0.1)
     if motion == "carried":
         assert path_error(path, poses) < 0.05

@@ -109,7 +109,7 @@ class Bundle:
         across = unit(np.cross((0, 1, 0), seen))
         self._tangents = np.concatenate([across, np.cross(seen, across)], axis=2)
 
-    def linearised(self, estimate: Estimate) -> NormalEquations:
+    def linearised(self, estimate: Estimate, strictness: float = 2.0) -> NormalEquations:
         """Of the angles by which features miss, with robust weights."""
         hosts, neighbours, count = self._found.shape
         inverse = estimate.inverse_depths[:, None, None, :, None]
@@ -124,7 +124,7 @@ class Bundle:
         errors = np.sum(residuals**2, axis=2) * self._found / noise**2
         sightings = self._found.sum(axis=1)
         spread, seen = np.sqrt(errors.sum(axis=1) / sightings.clip(1)), sightings > 0
-        trust = inlier_weights(spread, seen, 1.0) / quantile(spread, seen, 0.4).clip(1)[:, None] ** 2
+        trust = inlier_weights(spread, seen, 1.0, strictness) / quantile(spread, seen, 0.4).clip(1)[:, None] ** 2
         roots = (np.sqrt(self._found * trust[:, None]) / noise)[:, :, None]
 
         # By the turn and the shift between host and neighbour; `chain` leads from the poses to those.

@@ -84,7 +84,7 @@ def without_overlays(features: Features, camera: Camera) -> Features:
 
 def fit_turns(features: Features, times: Floats, camera: Camera) -> TurnFit:
     """Explain pairs of frames by a rotation each, with one focal length and one radial bend."""
-    matches = _pairs(features, times, _FIT_SPANS, stride=2)
+    matches = _pairs(features, times, _FIT_SPANS)
     host, span = np.nonzero(matches.found.sum(axis=-1) >= MIN_MATCHES)
     if not len(host):
         return TurnFit(False, False, float(np.log(camera.fx)), np.inf)
@@ -126,11 +126,11 @@ def fit_turns(features: Features, times: Floats, camera: Camera) -> TurnFit:
     return replace(fit, log_focal=fit.log_focal + float(covariance[0] @ evidence), log_focal_std=std)
 
 
-def _pairs(features: Features, times: Floats, spans: Floats, stride: int = 1) -> Matches:
+def _pairs(features: Features, times: Floats, spans: Floats) -> Matches:
     frames = np.unique(features.frames)
     hosts = spaced(frames, times, _HOST_SECONDS)[:-1]
     later = np.searchsorted(times[frames], times[hosts, None] + spans).clip(max=len(frames) - 1)
-    return Matches.of(features, hosts, frames[later], stride)
+    return Matches.of(features, hosts, frames[later])
 
 
 def _zooms(misses: Floats, offsets: Floats, weights: Floats) -> Bools:

@@ -75,10 +75,13 @@ def quantile(values: Floats, counted: Bools, share: float) -> Floats:
     return np.where(count > 0, np.take_along_axis(ordered, (count * share).astype(int)[..., None], -1)[..., 0], 0)
 
 
-def inlier_weights(errors: Floats, counted: Bools, noise: Floats | float) -> Floats:
-    """Geman-McClure's, for errors (..., M). The scale shrinks with their median, to the noise."""
+def inlier_weights(errors: Floats, counted: Bools, noise: float, strictness: float = 2.0) -> Floats:
+    """For errors (..., M), at a scale that shrinks with their median to the noise.
+
+    A strictness of 0.5 is convex, like Huber's; 1 is Cauchy's; and 2 is Geman and McClure's.
+    """
     scale = 2 * np.maximum(quantile(errors, counted, 0.4)[..., None], noise)
-    weights: Floats = counted / (1 + (errors / scale) ** 2) ** 2
+    weights: Floats = counted / (1 + (errors / scale) ** 2) ** strictness
     return weights
 
 

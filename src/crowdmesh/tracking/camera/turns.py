@@ -22,7 +22,8 @@ from crowdmesh.tracking.camera.matches import (
     grey_angle,
 )
 
-_STEPS = 12
+# Of the robust weights, step by step. At first the near features, which show the travel, all look like outliers.
+_STRICTNESS = np.repeat([0.5, 1, 2], [5, 3, 4])
 _FOCAL_STEP, _FOCAL_REACH, _FOCAL_FLOOR = 0.2, 1.1, 0.05  # In the logarithm.
 
 
@@ -51,43 +52,43 @@ def camera_turns(features: Features, times: Floats, camera: Camera) -> Turns:
     fit, rotations = fit_turns(features, times, camera), _turns_on_the_spot(features, times, camera)
     if not fit.parallax:
         return Turns("turning", rotations, fit.log_focal, fit.log_focal_std, fit.zoomed)
-    bundle = Bundle(features, times, camera)
-    # Lower is nearer. Starting so keeps clear of the mirrored solution, in which near and far change places.
-    inverse_depths = 0.08 + 0.4 * bundle.rays[..., 1].clip(0)
-    start = Estimate(rotations[bundle.frames], np.zeros((len(bundle.frames), 3)), inverse_depths)
-    estimate = _adjusted(bundle, start, _STEPS)
+    bundle, estimate = _adjusted(features, times, camera, rotations)
     rotations, _ = bundle.every_frame(estimate)
-    focal = _carried_focal(features, times, camera, estimate) if camera.focal_log_std else (log_focal, np.inf)
+    focal = (
+        _carried_focal(features, times, camera, bundle.linearised(estimate).misfit)
+        if camera.focal_log_std
+        else (log_focal, np.inf)
+    )
     return Turns("carried", rotations[0].T @ rotations, *focal, keyframes=estimate)
 
 
-def _adjusted(bundle: Bundle, estimate: Estimate, steps: int) -> Estimate:
+def _adjusted(features: Features, times: Floats, camera: Camera, rotations: Floats) -> tuple[Bundle, Estimate]:
+    """From a camera that turns by `rotations` (F, 3, 3) on the spot."""
+    bundle = Bundle(features, times, camera)
+    # Lower is nearer. Starting so keeps clear of the mirrored solution, in which near and far change places.
+    inverse_depths = 0.04 + 0.4 * bundle.rays[..., 1].clip(0)
+    estimate = Estimate(rotations[bundle.frames], np.zeros((len(bundle.frames), 3)), inverse_depths)
     first_stays = Factor(np.zeros((1, 1), int), np.zeros((1, 6)), 1e6 * np.eye(6)[None])
-    for _ in range(steps):
-        estimate = bundle.stepped(estimate, bundle.linearised(estimate), [first_stays])
-    return estimate
+    for strictness in _STRICTNESS:
+        estimate = bundle.stepped(estimate, bundle.linearised(estimate, strictness), [first_stays])
+    return bundle, estimate
 
 
-def _carried_focal(features: Features, times: Floats, camera: Camera, estimate: Estimate) -> tuple[float, float]:
-    """Walk downhill over focal lengths, adjusting the bundle at each, and put a parabola through the lowest three."""
-    tried: dict[int, tuple[float, Estimate]] = {}
-    best = 0
+def _carried_focal(features: Features, times: Floats, camera: Camera, misfit: float) -> tuple[float, float]:
+    """Walk downhill over focal lengths, solving afresh at each, and put a parabola through the lowest three."""
+    misfits, best = {0: misfit}, 0
     while abs(best) * _FOCAL_STEP < _FOCAL_REACH:
-        around = best - 1, best, best + 1
-        for step in (each for each in around if each not in tried):
-            bundle = Bundle(features, times, camera.with_focal(camera.fx * np.exp(step * _FOCAL_STEP)))
-            adjusted = _adjusted(bundle, estimate, _STEPS // 2)
-            tried[step] = bundle.linearised(adjusted).misfit, adjusted
-        shorter, middle, longer = (tried[step][0] for step in around)
-        if middle < min(shorter, longer):
-            curvature = shorter - 2 * middle + longer
+        for step in {best - 1, best + 1} - misfits.keys():
+            lens = camera.with_focal(camera.fx * np.exp(step * _FOCAL_STEP))
+            bundle, estimate = _adjusted(features, times, lens, _turns_on_the_spot(features, times, lens))
+            misfits[step] = bundle.linearised(estimate).misfit
+        shorter, middle, longer = (misfits[best + step] for step in (-1, 0, 1))
+        if middle <= min(shorter, longer):
+            curvature = shorter - 2 * middle + longer + 1e-12
             std = float(np.hypot(_FOCAL_STEP / np.sqrt(INDEPENDENT_FEATURES * curvature), _FOCAL_FLOOR))
             lowest = best + (shorter - longer) / (2 * curvature)
             return float(np.log(camera.fx)) + lowest * _FOCAL_STEP, std if std < USELESS_LOG_STD else np.inf
-        if best and tried[best + (-1 if best > 0 else 1)][0] <= middle:
-            break
         best += 1 if longer < shorter else -1
-        estimate = tried[best][1]
     return float(np.log(camera.fx)), np.inf
 
 
