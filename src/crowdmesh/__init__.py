@@ -1,4 +1,4 @@
-"""One photo in; posed 3D bodies out, at their true size and place on a shared ground."""
+"""A photo or a video in; posed 3D bodies out, at their true size and place on a shared ground."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -12,7 +12,10 @@ __all__ = [
     "Person",
     "Placement",
     "Scene",
+    "Track",
+    "Video",
     "load",
+    "measure",
     "place",
     "reconstruct",
     "reconstruct_many",
@@ -22,10 +25,13 @@ __all__ = [
 if TYPE_CHECKING:
     from crowdmesh.batch.api import reconstruct_many
     from crowdmesh.geometry.camera import Camera
+    from crowdmesh.measures import measure
     from crowdmesh.pipeline.api import load, reconstruct, table
     from crowdmesh.pipeline.placing import Placement, place
     from crowdmesh.pipeline.result import Scene
+    from crowdmesh.pipeline.video.result import Video
     from crowdmesh.scene.reconstruction import Person
+    from crowdmesh.scene.video import Track
 
     __version__: str
 else:
@@ -35,7 +41,10 @@ else:
         "Person": "scene.reconstruction",
         "Placement": "pipeline.placing",
         "Scene": "pipeline.result",
+        "Track": "scene.video",
+        "Video": "pipeline.video.result",
         "load": "pipeline.api",
+        "measure": "measures",
         "place": "pipeline.placing",
         "reconstruct": "pipeline.api",
         "reconstruct_many": "batch.api",

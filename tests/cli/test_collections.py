@@ -13,6 +13,7 @@ from crowdmesh.batch.discovery import find_sources
 from crowdmesh.batch.source import Source
 from crowdmesh.batch.store import ResultStore
 from crowdmesh.pipeline import stages
+from crowdmesh.pipeline.settings import Settings
 from crowdmesh.relation.architecture import SHIPPED_WEIGHTS
 
 pytestmark = pytest.mark.usefixtures("seen_photos")
@@ -132,12 +133,12 @@ def test_a_moved_keypoint_file_is_counted_once(command):
     assert {folder for folder, _ in table_of("out")} == {"a", "b"}
 
 
-def test_pictures_and_videos_that_are_not_read_are_named(command, caplog):
+def test_pictures_that_are_not_read_are_named(command, caplog):
     write_photo("in/a.jpg")
-    for name in ("b.CR3", "c.nef", "d.jxl", "e.mov", "notes.txt"):
+    for name in ("b.CR3", "c.nef", "d.jxl", "notes.txt"):
         Path("in", name).write_text("content")
     assert command(f"{QUICK} in").status == 0
-    assert all(words in caplog.text for words in ("b.CR3' and 1 more", "RAW", "d.jxl", "e.mov"))
+    assert all(words in caplog.text for words in ("b.CR3' and 1 more", "RAW", "d.jxl"))
     assert "notes.txt" not in caplog.text
 
 
@@ -154,7 +155,9 @@ def test_like_names_never_overwrite_each_other(command, seen_photos, together):
 
 
 def test_two_runs_at_once_do_not_share_a_folder(command):
-    first, second = (ResultStore(Path("out"), find_sources([write_photo(f"{side}/a.jpg")], None)) for side in "xy")
+    first, second = (
+        ResultStore(Path("out"), find_sources([write_photo(f"{side}/a.jpg")], Settings())) for side in "xy"
+    )
     first.put(0, "", {"scene.json": b"first"}, force=False)
     second.put(0, "", {"scene.json": b"second"}, force=False)
     assert files_under("out") == {"a/scene.json": b"first", "a-2/scene.json": b"second"}

@@ -16,7 +16,7 @@ from crowdmesh.errors import InputError
 from crowdmesh.export.measures import write_measures
 from crowdmesh.export.tracks import write_trajectories
 from crowdmesh.measures import measure
-from crowdmesh.scene.video_storage import read_video, write_video
+from crowdmesh.scene.video_storage import write_video
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -226,9 +226,8 @@ def test_an_area_in_pixels_that_covers_the_paths_gets_a_warning(caplog):
     assert "640 m across" in caplog.text
 
 
-def test_the_manual_runs(clip, monkeypatch):
+def test_the_manual_runs(clip):
     manual, names = (ROOT / "docs/measures.md").read_text("utf-8"), {}
-    monkeypatch.setattr("crowdmesh.load", lambda folder: read_video(Path(folder)))
     for line in re.findall("^crowdmesh (.*)", manual, re.MULTILINE):
         assert "3 people from 0.0 to 4.0 s" in clip(line).succeeded()
     for example in re.findall("```python\n(.*?)```", manual, re.DOTALL):

@@ -4,41 +4,63 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, overload
 
-from crowdmesh.batch.discovery import sources_for
+from crowdmesh.batch.discovery import find_sources
 from crowdmesh.errors import InputError
 from crowdmesh.pipeline.inputs import given_calibration
 from crowdmesh.pipeline.result import Scene
 from crowdmesh.pipeline.settings import Location, Settings, documented_with
 from crowdmesh.pipeline.stages import solve_scene
+from crowdmesh.pipeline.video.result import Video
+from crowdmesh.pipeline.video.running import reconstruct_clip
+
+Paths = Location | Iterable[Location]
+OnError = Callable[[InputError], object] | None
 
 
+@overload
+def reconstruct_many(
+    photos: Paths = (), on_error: OnError = None, *, fps: float, **options: Any
+) -> Iterator[Video]: ...
+@overload
+def reconstruct_many(
+    photos: Paths = (), on_error: OnError = None, *, videos: Literal[True], **options: Any
+) -> Iterator[Scene | Video]: ...
+@overload
+def reconstruct_many(photos: Paths = (), on_error: OnError = None, **options: Any) -> Iterator[Scene | Any]: ...
 @documented_with(Settings)
 def reconstruct_many(
-    photos: Location | Iterable[Location] = (), on_error: Callable[[InputError], object] | None = None, **options: Any
-) -> Iterator[Scene]:
-    """A scene for each photo, made when it is asked for. Its `image` is its path under the folder that was given.
+    photos: Paths = (), on_error: OnError = None, *, videos: bool = False, **options: Any
+) -> Iterator[Scene | Video]:
+    """A `Scene` for each photo and a `Video` for each video, made when it is asked for.
+
+    A scene's `image`, and a video's `name`, is its path under the folder that was given.
 
     Args:
-        photos: Paths of photos, and of folders, which are searched to any depth. With none, the images of `keypoints`.
-        on_error: Gets the error of each photo that cannot be used, and the rest go on. Without it, the error is raised.
+        photos: Paths of photos, of videos, and of folders, which are searched to any depth. With none, the images of
+            `keypoints`.
+        videos: Whether folders are searched for videos too.
+        on_error: Gets the error of each input that cannot be used, and the rest go on. Without it, the error is raised.
     """
     settings = Settings(**options)
     paths = [Path(path) for path in ([photos] if isinstance(photos, str | os.PathLike) else photos)]
-    sources = sources_for(paths, settings)
-    settings.require_one_photo(len(sources))
+    sources = find_sources(paths, settings, videos)
     settings = replace(settings, calibration=given_calibration(settings))
 
-    def scenes() -> Iterator[Scene]:
+    def results() -> Iterator[Scene | Video]:
         for source in sources:
             try:
                 if source.fault:
                     raise source.fault
-                yield replace(solve_scene(source.open(), source.record, settings), image=str(source.name))
+                if source.medium == "video":
+                    clip = source.open_clip(settings)
+                    yield replace(reconstruct_clip(clip, settings), name=str(source.name.with_name(clip.name)))
+                else:
+                    yield replace(solve_scene(source.open(), source.record, settings), image=str(source.name))
             except InputError as error:
                 if on_error is None:
                     raise
                 on_error(error if error.args[0] == str(source) else InputError(source, str(error)))
 
-    return scenes()
+    return results()

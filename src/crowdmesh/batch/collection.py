@@ -1,24 +1,27 @@
-"""Reconstructing many photos into one output folder."""
+"""Reconstructing many photos and videos into one output folder."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from crowdmesh.batch.fingerprints import digest, settings_digest
 from crowdmesh.batch.jobs import attempt, run_jobs
 from crowdmesh.batch.source import Source
 from crowdmesh.batch.store import ResultStore
+from crowdmesh.batch.videos import PartJob, Progress, VideoRun
 from crowdmesh.errors import CrowdmeshError, InputError
 from crowdmesh.export.batch import write_batch
-from crowdmesh.pipeline.inputs import constraints, given_calibration
-from crowdmesh.pipeline.outputs import FILES
+from crowdmesh.pipeline.inputs import check_files, given_calibration
+from crowdmesh.pipeline.outputs import FILES, Medium, choose_outputs
 from crowdmesh.pipeline.settings import Settings
 from crowdmesh.pipeline.stages import solve_scene
 from crowdmesh.readers.boxes import as_region
 from crowdmesh.readers.cameras import read_camera
+from crowdmesh.readers.smpl import read_smpl
 
 Result: TypeAlias = tuple[str, dict[str, bytes]]
 """A line that sums it up, and the content of each file."""
@@ -59,63 +62,65 @@ class Collection:
         sources: Sequence[Source],
         out: Path,
         settings: Settings,
-        outputs: Sequence[str],
+        outputs: str | None,
         work: Callable[[Settings, Sequence[str], Sequence[Source]], list[Result | Exception]] = reconstruct_sources,
         work_settings: object = None,
         together: int = 1,
     ) -> None:
         """`work` does so many photos `together`. The `repr` of `work_settings` is whatever else decides a result."""
-        settings.require_one_photo(len(sources))
+        media: set[Medium] = {source.medium for source in sources if not source.fault} or {"photo", "video"}
+        self._outputs = {each: choose_outputs(outputs, settings.body, each, media) or ("scene",) for each in media}
         if settings.region is not None:
             settings = replace(settings, region=as_region(settings.region).tolist())
-        self._sources, self._settings, self._outputs = sources, settings, outputs
-        self._settings_digest = digest(settings_digest(settings), work_settings)
-        constraints(settings)  # A faulty file is named once, and not for each photo.
-        settings = replace(settings, calibration=given_calibration(settings))
-        self._work = partial(_do, partial(work, settings, outputs))
+        self.sources, self._settings = sources, settings
+        self._digests = {each: digest(settings_digest(settings, each), work_settings) for each in media}
+        check_files(settings)  # A faulty file is named once, and not for each photo.
+        if settings.body and "video" in media:
+            read_smpl(Path(settings.body))
+        self._ready = replace(settings, calibration=given_calibration(settings))
+        self._work = partial(work, self._ready, self._outputs.get("photo", ()))
         self._together = together
         self._store = ResultStore(out, sources)
 
-    def __len__(self) -> int:
-        return len(self._sources)
-
-    def run(self, force: bool = False, ray_address: str | None = None) -> Iterator[Outcome]:
-        """Yield one outcome for each source. Trouble that every photo would meet is raised instead."""
-        jobs = []
-        for index, source in enumerate(self._sources):
+    def run(
+        self, force: bool = False, ray_address: str | None = None, progress: Progress = lambda *_: None
+    ) -> Iterator[Outcome]:
+        """Yield one outcome for each source. Trouble that every source would meet is raised instead."""
+        photos, videos, store = [], {}, self._store
+        for index, source in enumerate(self.sources):
             try:
                 if source.fault:
                     raise source.fault
-                fingerprint = digest(self._settings_digest, source.fingerprint())
-                names = [FILES[output] for output in self._outputs]
-                if force or not self._store.is_finished(index, fingerprint, names):
-                    jobs.append(_Job(index, source, fingerprint))
-                else:
-                    yield Outcome(source, self._store.folder(index))
+                fingerprint = digest(self._digests[source.medium], source.fingerprint())
+                outputs = self._outputs[source.medium]
+                if source.medium == "video":
+                    video = VideoRun(store, index, source, fingerprint, self._ready, outputs, force, progress)
+                    if video.missing:
+                        videos[index] = video
+                        continue
+                elif force or store.missing(index, fingerprint, [FILES[output] for output in outputs]):
+                    photos.append(_Job(index, source, fingerprint))
+                    continue
+                yield Outcome(source, store.folder(index))
             except InputError as error:
-                yield Outcome(source, self._store.folder(index), error=error)
-
-        for job, result in self._results(jobs, ray_address if jobs else None):
-            try:
-                if isinstance(result, Exception):
-                    raise result
-                self._store.put(job.index, job.fingerprint, result[1], force)
-            except Exception as error:
-                if self._stops_all(error):
-                    raise
-                yield Outcome(job.source, self._store.folder(job.index), error=error)
-            else:
-                yield Outcome(job.source, self._store.folder(job.index), result[0])
-        self._store.remove_superseded()
+                yield Outcome(source, store.folder(index), error=error)
+        try:
+            if photos or videos:
+                yield from self._do(photos, videos, force, ray_address)
+        finally:
+            for video in videos.values():
+                video.close()
+        store.remove_superseded()
 
     def gather(self, always: bool) -> Iterator[Path | InputError]:
         """Write the tables and the index over all results in the output folder, from any run.
 
         They are made if there are several results or `always`, and those already there are brought up to date.
         """
-        out, results = self._store.out, self._store.results()
+        out, asked = self._store.out, {*chain(*self._outputs.values())}
         for output, name in _GATHERED.items():
-            wanted = output in self._outputs and (always or len(results) > 1)
+            results = self._store.results(videos=output == "viewer")  # A video's table has other columns.
+            wanted = output in asked and (always or len(results) > 1)
             if results and (wanted or (out / name).exists()):
                 folders = [folder for folder in results if output == "viewer" or (folder / FILES[output]).exists()]
                 try:
@@ -127,10 +132,42 @@ class Collection:
                     if wanted or error.args[0] != str(out / name):
                         yield error
 
-    def _results(self, jobs: list[_Job], ray_address: str | None) -> Iterator[tuple[_Job, Result | Exception]]:
-        parts = [jobs[start : start + self._together] for start in range(0, len(jobs), self._together)]
-        for part, results in run_jobs(self._work, parts, ray_address):
-            yield from zip(part, [results] * len(part) if isinstance(results, Exception) else results, strict=True)
+    def _do(
+        self, photos: list[_Job], videos: dict[int, VideoRun], force: bool, ray_address: str | None
+    ) -> Iterator[Outcome]:
+        """Photos and the parts of videos are jobs alike. A video is finished here, when its last part is back."""
+
+        def put(job: _Job, result: Result | Exception) -> str:
+            if isinstance(result, Exception):
+                raise result
+            self._store.put(job.index, job.fingerprint, result[1], force)
+            return result[0]
+
+        groups = [photos[start : start + self._together] for start in range(0, len(photos), self._together)]
+        jobs: Iterator[list[_Job] | PartJob] = chain(groups, *(video.jobs() for video in videos.values()))
+        work = partial(_do_job, self._work, self._ready, {} if ray_address else videos)
+        for job, result in run_jobs(work, jobs, ray_address):
+            if isinstance(job, list):
+                for photo, own in zip(
+                    job, [result] * len(job) if isinstance(result, Exception) else result, strict=True
+                ):
+                    yield self._outcome(photo.index, partial(put, photo, own))
+                continue
+            if ray_address and job.frames:
+                videos[job.index].advance(len(job.frames))
+            if videos[job.index].take(job, result):
+                outcome = self._outcome(job.index, videos[job.index].finish)
+                videos.pop(job.index).close()
+                yield outcome
+
+    def _outcome(self, index: int, finish: Callable[[], str]) -> Outcome:
+        try:
+            summary = finish()
+        except Exception as error:
+            if self._stops_all(error):
+                raise
+            return Outcome(self.sources[index], self._store.folder(index), error=error)
+        return Outcome(self.sources[index], self._store.folder(index), summary)
 
     def _stops_all(self, error: Exception) -> bool:
         if not isinstance(error, InputError):
@@ -146,5 +183,12 @@ class Collection:
         return error.args[0] in names or Path(error.args[0]) in [Path(name).expanduser().resolve() for name in names]
 
 
-def _do(work: Callable[[list[Source]], list[Result | Exception]], jobs: list[_Job]) -> list[Result | Exception]:
-    return work([job.source for job in jobs])
+def _do_job(
+    work: Callable[[list[Source]], list[Result | Exception]],
+    settings: Settings,
+    watching: Mapping[int, VideoRun],
+    job: list[_Job] | PartJob,
+) -> Any:
+    if isinstance(job, list):
+        return work([photo.source for photo in job])
+    return job.run(settings, watching[job.index].advance if watching else bool)

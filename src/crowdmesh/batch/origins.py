@@ -19,7 +19,7 @@ from crowdmesh.errors import InputError
 @dataclass(frozen=True)
 class Origin:
     path: str
-    """Of the photo or the keypoint file, from the output folder."""
+    """Of the photo, the video or the keypoint file, from the output folder."""
     stem: str
     """The source's name without its suffix."""
     place: str
@@ -29,7 +29,7 @@ class Origin:
 
     @classmethod
     def of(cls, source: Source, out: Path) -> Self:
-        stem, file, entry, key = (source.name.parent / source.name.stem).as_posix(), source.photo, None, ""
+        stem, file, entry, key = (source.name.parent / source.name.stem).as_posix(), source.path, None, ""
         if file is None and source.record:
             file, entry = source.record.source, (source.record.image_id, source.record.name)
         if file is None:

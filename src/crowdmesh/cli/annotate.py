@@ -8,6 +8,7 @@ from typer import Argument, Option
 from crowdmesh.cli.options import Force, OutFolder, Ray, option, with_flags
 from crowdmesh.cli.reporting import report
 from crowdmesh.cli.train import check_learning
+from crowdmesh.errors import InputError
 from crowdmesh.pipeline.settings import Settings
 
 _TUNING = "Tuning"
@@ -33,11 +34,10 @@ def annotate(
     from crowdmesh.annotating import PHOTOS_AT_ONCE, Annotator
     from crowdmesh.batch.collection import Collection
     from crowdmesh.batch.discovery import find_sources
-    from crowdmesh.pipeline.outputs import choose_outputs
 
-    settings = Settings(**options)
-    annotator, chosen = Annotator(steps, learning_rate, masks), choose_outputs(f"scene,{outputs}")
-    collection = Collection(
-        find_sources(photos or [], keypoints), out, settings, chosen, annotator, annotator, PHOTOS_AT_ONCE
-    )
+    settings = Settings(keypoints=keypoints, **options)
+    annotator, sources = Annotator(steps, learning_rate, masks), find_sources(photos or [], settings)
+    if video := next((source for source in sources if source.medium == "video"), None):
+        raise InputError(video, "labels are made from photos; export its frames")
+    collection = Collection(sources, out, settings, f"scene,{outputs}", annotator, annotator, PHOTOS_AT_ONCE)
     report(collection, force, ray, "Annotating", "annotated")

@@ -38,7 +38,7 @@ def _show_version(wanted: bool) -> None:
 def _crowdmesh(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
-    """One photo in; posed 3D bodies out, at their true size and place on a shared ground."""
+    """A photo or a video in; posed 3D bodies out, at their true size and place on a shared ground."""
 
 
 def _one_flag_each(arguments: Sequence[str]) -> list[str]:

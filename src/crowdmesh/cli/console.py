@@ -1,10 +1,15 @@
 """What the commands print."""
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeVar
 
 Item = TypeVar("Item")
+
+_RATE_SECONDS = 600
+"""The time left goes by the rate over so long. A cluster reports a video's frames a whole part at a time."""
 
 
 def say(line: object) -> None:
@@ -26,17 +31,38 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     Console(markup=False).print(table)
 
 
-def with_progress(items: Iterable[Item], total: int, description: str) -> Iterator[Item]:
-    """Show a bar while `items` are drawn, if both streams are a terminal."""
+@contextmanager
+def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
+    """Yield a function of a task's name, how much is done, and the total. Bars show if both streams are a terminal."""
     if not (sys.stderr.isatty() and sys.stdout.isatty()):
-        yield from items
+        yield lambda *_: None
         return
+    from rich import progress as rich
     from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress, SpinnerColumn
 
-    columns = SpinnerColumn(), *Progress.get_default_columns(), MofNCompleteColumn()
-    with Progress(*columns, console=Console(stderr=True, soft_wrap=True), transient=True) as progress:
-        yield from progress.track(items, total, description=description)
+    name = rich.TextColumn("{task.description}", markup=False)
+    columns = rich.SpinnerColumn(), name, *rich.Progress.get_default_columns()[1:], rich.MofNCompleteColumn()
+    console, tasks, lock = Console(stderr=True, soft_wrap=True), dict[str, rich.TaskID](), threading.Lock()
+
+    def show(task: str, done: int, total: int) -> None:
+        with lock:
+            if task not in tasks:
+                tasks[task] = bars.add_task(_printable(task), total=total, completed=done)
+            bars.update(tasks[task], completed=done)
+            if done >= total:
+                bars.remove_task(tasks.pop(task))
+
+    with rich.Progress(*columns, console=console, transient=True, speed_estimate_period=_RATE_SECONDS) as bars:
+        yield show
+
+
+def with_progress(items: Iterable[Item], total: int, description: str) -> Iterator[Item]:
+    """Show a bar while `items` are drawn."""
+    with progress_bars() as show:
+        show(description, 0, total)
+        for done, item in enumerate(items, 1):
+            yield item
+            show(description, done, total)
 
 
 def _printable(line: object) -> str:

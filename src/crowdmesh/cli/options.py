@@ -19,9 +19,9 @@ def option(panel: str | None, metavar: str | None, text: str, *names: str) -> An
     return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
 
 
-OutFolder = Annotated[Path, typer.Option("--out", "-o", metavar="OUT", help="Each photo gets OUT/<stem>/.")]
-Force = Annotated[bool, option(None, " ", "Redo finished photos too.", "--force")]
-Ray = Annotated[str | None, option(None, "ADDRESS", "Spread the photos over a Ray cluster (ray extra).")]
+OutFolder = Annotated[Path, typer.Option("--out", "-o", metavar="OUT", help="Each input gets OUT/<stem>/.")]
+Force = Annotated[bool, option(None, " ", "Redo what is finished too.", "--force")]
+Ray = Annotated[str | None, option(None, "ADDRESS", "Spread the work over a Ray cluster (ray extra).")]
 
 
 def with_flags(settings: type[SceneSettings], *only: str) -> Callable[[Command], Command]:

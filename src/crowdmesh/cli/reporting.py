@@ -1,4 +1,4 @@
-"""Running a collection, with a line for each photo."""
+"""Running a collection, with a line for each photo or video."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from crowdmesh.cli.console import complain, say, with_progress
+from crowdmesh.cli.console import complain, progress_bars, say
 from crowdmesh.errors import InputError
 
 if TYPE_CHECKING:
@@ -24,14 +24,20 @@ def report(
 ) -> None:
     """Exits with status 1 if anything failed."""
     counts: Counter[str] = Counter()
-    for outcome in with_progress(collection.run(force, ray_address), len(collection), title):
-        if outcome.error:
-            complain(_about(str(outcome.source), outcome.error))
-        elif outcome.summary or len(collection) == 1:
-            say(f"{outcome.source} -> {outcome.folder}: {outcome.summary or 'already done (--force redoes it)'}")
-        counts["failed" if outcome.error else done_word if outcome.summary else "already done"] += 1
-    if len(collection) > 1:
-        say(f"{len(collection)} photos: {', '.join(f'{count} {what}' for what, count in sorted(counts.items()))}")
+    media, total = Counter(source.medium for source in collection.sources), len(collection.sources)
+    with progress_bars() as show:
+        if total > 1 or media["photo"]:
+            show(title, 0, total)
+        for outcome in collection.run(force, ray_address, show):
+            if outcome.error:
+                complain(_about(str(outcome.source), outcome.error))
+            elif outcome.summary or total == 1:
+                say(f"{outcome.source} -> {outcome.folder}: {outcome.summary or 'already done (--force redoes it)'}")
+            counts["failed" if outcome.error else done_word if outcome.summary else "already done"] += 1
+            show(title, counts.total(), total)
+    if total > 1:
+        inputs = " and ".join(f"{count} {medium}{'s' * (count > 1)}" for medium, count in sorted(media.items()))
+        say(f"{inputs}: {', '.join(f'{count} {what}' for what, count in sorted(counts.items()))}")
     for gathered in collection.gather(gather_always):
         if isinstance(gathered, InputError):
             complain(gathered)

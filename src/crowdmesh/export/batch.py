@@ -1,4 +1,4 @@
-"""The files that gather the results of many photos, and finding the page that shows a result."""
+"""The files that gather the results of many photos and videos, and finding the page that shows a result."""
 
 import csv
 from collections.abc import Iterable, Sequence
@@ -12,7 +12,6 @@ from crowdmesh.export.index import encode_index, result_name
 from crowdmesh.export.outputs import OUTPUT_FILES, check_outputs, write_files, write_outputs
 from crowdmesh.export.pages import SIGNATURE
 from crowdmesh.export.table import FIRST_COLUMNS, LATER_COLUMNS, as_text, encode_table
-from crowdmesh.export.video_viewer import write_video_viewer
 from crowdmesh.scene.storage import read_scene
 from crowdmesh.scene.video_storage import VIDEO_FILE, read_video
 
@@ -50,7 +49,7 @@ def page_for(path: Path) -> Path:
     if path.is_file() and path.name not in (_SCENE, VIDEO_FILE):
         raise InputError(path, f"neither a {_SCENE}, a {VIDEO_FILE}, a page nor a folder of results")
     out = path.parent if path.is_file() else path
-    folders = sorted({file.parent for name in _RESULT_MARKS for file in path.rglob(name) if _is_result(file)})
+    folders = sorted({file.parent for name in _RESULT_MARKS for file in path.rglob(name) if is_result(file)})
     if path.is_file() or out in folders:
         return _viewer_in(out)
     if not folders:
@@ -63,24 +62,26 @@ def page_for(path: Path) -> Path:
 def _viewer_in(folder: Path) -> Path:
     if not (folder / _VIEWER).exists():
         if (folder / VIDEO_FILE).exists():
+            from crowdmesh.export.video_viewer import write_video_viewer  # It loads FFmpeg.
+
             write_video_viewer(read_video(folder), None, folder / _VIEWER)
         else:
             write_outputs(read_scene(folder / _SCENE), None, folder, ["viewer"])
     return folder / _VIEWER
 
 
-def _is_result(file: Path) -> bool:
-    return _RESULT_MARKS[file.name] in _start_of(file)
+def is_result(file: Path) -> bool:
+    return _RESULT_MARKS[file.name] in start_of(file)
 
 
 def _may_replace(path: Path) -> bool:
     if not path.exists():
         return True
-    start = _start_of(path)
+    start = start_of(path)
     return _SIGNATURES[path.name] in start or start == b"[]"
 
 
-def _start_of(path: Path) -> bytes:
+def start_of(path: Path) -> bytes:
     if not path.is_file():
         return b""
     with path.open("rb") as file:

@@ -43,6 +43,10 @@ def write_measures(measures: Measures, folder: str | os.PathLike[str]) -> list[P
     return _replace_own(Path(folder), files | {"heatmap.png": encode_png(_heatmap(measures))})
 
 
+def is_measure(file: Path) -> bool:
+    return file.name in _NAMES and (file.parent / _RECEIPT).is_file()
+
+
 def _replace_own(folder: Path, files: Mapping[str, bytes]) -> list[Path]:
     """The receipt lists digests. It is written first, with the old ones too, so that a kill disowns no file."""
     receipt = folder / _RECEIPT

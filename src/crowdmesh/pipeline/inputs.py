@@ -24,7 +24,7 @@ from crowdmesh.perception.depth import (
 )
 from crowdmesh.photo import Photo
 from crowdmesh.pipeline.settings import Location, SceneSettings, Settings
-from crowdmesh.readers.boxes import read_boxes, record_from_boxes
+from crowdmesh.readers.boxes import as_region, read_boxes, record_from_boxes
 from crowdmesh.readers.cameras import as_camera, camera_pose
 from crowdmesh.readers.keypoints import ImageRecord, RecordIndex, read_keypoints, record_from_array
 from crowdmesh.readers.measurements import as_control_points, as_distances
@@ -32,7 +32,10 @@ from crowdmesh.readers.smpl import read_smpl
 from crowdmesh.relation.architecture import Network, load_network, shipped_network
 from crowdmesh.scene.calibration import Calibration
 from crowdmesh.scene.constraints import Constraints
+from crowdmesh.scene.reconstruction import Reconstruction
 from crowdmesh.scene.storage import read_scene
+from crowdmesh.scene.video import VideoReconstruction
+from crowdmesh.scene.video_storage import VIDEO_FILE, read_video
 
 _MODEL_PIXELS = 1024
 
@@ -60,10 +63,29 @@ def choose_camera(
     return (photo.camera if photo else recorded) or assumed_camera(*size)
 
 
+def result_file(path: Path) -> Path:
+    """The `video.npz` or the `scene.json` in a result's folder. A file stands for itself."""
+    if not path.is_dir():
+        return path
+    if (path / VIDEO_FILE).exists() and (path / "scene.json").exists():
+        raise InputError(path, f"holds both a scene.json and a {VIDEO_FILE}; name one of them")
+    return path / (VIDEO_FILE if (path / VIDEO_FILE).exists() else "scene.json")
+
+
+def read_result(path: Path) -> Reconstruction | VideoReconstruction:
+    file = result_file(path)
+    return read_video(file) if file.suffix.lower() == ".npz" else read_scene(file)
+
+
 def given_calibration(settings: Settings) -> Calibration | None:
     if settings.calibration is None or isinstance(settings.calibration, Calibration):
         return settings.calibration
-    calibration = read_scene(Path(settings.calibration)).calibration
+    stored = read_result(Path(settings.calibration))
+    if isinstance(stored, VideoReconstruction):
+        if stored.shots[0].calibration.ground is None:
+            raise InputError(settings.calibration, "its first shot has nobody in it, and so no ground to reuse")
+        return stored.shots[0].calibration
+    calibration = stored.calibration
     if calibration is None:
         raise InputError(settings.calibration, "was stored without its calibration; reconstruct that photo again")
     return calibration
@@ -109,6 +131,23 @@ def constraints(settings: SceneSettings) -> Constraints:
         None if settings.control_points is None else as_control_points(settings.control_points),
         camera_pose(settings.camera),
     )
+
+
+def check_files(settings: Settings) -> None:
+    """Before long work, so that a fault in what is needed only at its end shows at once."""
+    constraints(settings)
+    if settings.region is not None:
+        as_region(settings.region)
+
+
+def listed_people(settings: Settings, whole: str) -> list[ImageRecord] | None:
+    """The records in the file of keypoints or of boxes, for a `whole` video or collection."""
+    what, file = ("keypoints", settings.keypoints) if settings.boxes is None else ("boxes", settings.boxes)
+    if file is None:
+        return None
+    if not isinstance(file, str | os.PathLike):
+        raise InputError(what, f"an array is for one photo; for a {whole}, give a file that names the images")
+    return read_boxes(Path(file)) if what == "boxes" else read_keypoints(Path(file))
 
 
 def given_people(settings: Settings, photo: Path | None) -> ImageRecord | None:

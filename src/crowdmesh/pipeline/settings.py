@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, get_args
 
 from crowdmesh.errors import InputError
+from crowdmesh.limits import MAX_FPS
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -36,6 +37,9 @@ _MEASURED = ("control_points", "known_distance")
 _CALIBRATING = ("camera", "focal", "fov", "camera_height", "pitch", "ground", *_MEASURED, *_DEPTH_SETTINGS)
 IN_PIXELS = ("camera", "calibration", "region", "depth", "ground_mask", *_MEASURED)
 """The settings that would not suit a photo once it is turned."""
+OF_VIDEOS = ("fps", "start", "end")
+OBSERVING = (*OF_VIDEOS, "turn", "weights", "detector", "pose", "body", "device")
+"""The settings that decide what is seen in a video's parts, besides the lens and the people who are given."""
 _FOV_DEGREES = 0.1, 150
 
 
@@ -168,7 +172,7 @@ class Settings(SceneSettings):
         "Or its `calibration`.",
     )
     turn: int | None = _option(
-        KNOWN, int, "DEGREES", "Turn the photo clockwise by 0, 90, 180 or 270. By default its content decides."
+        KNOWN, int, "DEGREES", "Turn the picture clockwise by 0, 90, 180 or 270. By default a photo's content decides."
     )
     fps: float | None = _option(
         VIDEO, float, "N", "Take a folder of frames, or a keypoint file, as one video with so many frames a second."
@@ -181,7 +185,10 @@ class Settings(SceneSettings):
         MODELS, str, "NAME", "Weights from `crowdmesh train --people`, or a ViTPose hub name or folder."
     )
     body: Location | None = _option(
-        MODELS, Path, "FILE", "Your SMPL model (.npz or .pkl), for smpl.npz or for weights that were trained on it."
+        MODELS,
+        Path,
+        "FILE",
+        "Your SMPL model (.npz or .pkl), for the output smpl or for weights that were trained on it.",
     )
 
     def __post_init__(self) -> None:
@@ -189,13 +196,22 @@ class Settings(SceneSettings):
         self._refuse_rivals(("keypoints", "boxes", "detector"), ("keypoints", "pose"))
         if self.turn not in (None, 0, 90, 180, 270):
             raise InputError("turn", f"{self.turn} is not one of 0, 90, 180 and 270 degrees")
+        if self.fps is not None and not 0 < self.fps <= MAX_FPS:
+            raise InputError("fps", f"{self.fps:g} is not a frame rate above 0 and within the limit of {MAX_FPS}")
         self._refuse_rivals(*(("calibration", name) for name in _CALIBRATING))
 
-    def require_one_photo(self, count: int) -> None:
-        """Refuse, for several photos, what can only be true of one."""
+    def require_one_source(self, count: int) -> None:
+        """Refuse, for several photos or videos, what can only be true of one."""
         given = ["height"] * bool(self.heights) + self.given("depth", "drop")
         if count > 1 and given:
-            raise InputError(given[0], f"is for one photo, but there are {count}")
+            raise InputError(given[0], f"is for one photo or video, but there are {count}")
+
+    def require_no_video(self) -> None:
+        """Refuse, for photos alone, what only a video has."""
+        if self.fps is not None:
+            raise InputError("fps", "is for a folder of frames or a keypoint file, not for a photo")
+        if given := self.given("start", "end"):
+            raise InputError(given[0], "is for a video; a folder of frames or a keypoint file is one only with fps")
 
 
 @dataclass(frozen=True, kw_only=True)
