@@ -27,8 +27,9 @@ from crowdmesh.pipeline.stages import solve_scene
 from crowdmesh.readers.keypoints import ImageRecord
 from crowdmesh.relation.architecture import shipped_network
 from crowdmesh.relation.fit import Estimate
+from crowdmesh.relation.guesses import bodies_in_camera
 from crowdmesh.relation.network import predict
-from crowdmesh.relation.recovery import bodies_in_camera, nearest_neighbours
+from crowdmesh.relation.recovery import nearest_neighbours
 from crowdmesh.relation.views import view_people
 from crowdmesh.render.raster import DepthBuffer
 from crowdmesh.scene.reconstruction import SUPPORTS

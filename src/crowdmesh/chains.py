@@ -73,6 +73,10 @@ class Chains:
         rows = np.arange(len(self))[:, None] + steps
         return rows.clip(self.starts[self.index, None], self.lasts[self.index, None])
 
+    def clock(self, apart: float) -> Floats:
+        """(N,): times that rise through all rows, with more than `apart` seconds between chains."""
+        return self.times + self.index * (np.ptp(self.times) + 2 * apart)
+
     def between(self, differences: Differences) -> "Chains":
         """With a row for each of the differences."""
         return Chains(self.ids[differences.rows[:, 0]], self.times[differences.rows].mean(axis=1))

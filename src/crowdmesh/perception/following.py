@@ -169,7 +169,8 @@ class Follower:
 def _velocity(expected: _Boxes, boxes: Floats, seconds: float) -> Floats:
     surprise = (boxes - expected.boxes).reshape(-1, 2, 2).mean(axis=1) / seconds
     gain = abs(seconds) / (abs(seconds) + _VELOCITY_SECONDS)
-    return np.where(np.isnan(expected.velocity), 0.7 * surprise, expected.velocity + gain * surprise)
+    velocity: Floats = np.where(np.isnan(expected.velocity), 0.7 * surprise, expected.velocity + gain * surprise)
+    return velocity
 
 
 def _outline(reading: Reading) -> Floats:
@@ -184,4 +185,4 @@ def _outline(reading: Reading) -> Floats:
         cells = low + (np.arange(len(profile)) + 0.5) * (high - low) / len(profile)
         body = places[(np.interp(places, cells, profile) > 0.45) & (places > reach[axis]) & (places < reach[axis + 2])]
         box[axis], box[axis + 2] = body.min(initial=points[axis]), body.max(initial=points[axis + 2] + 1)
-    return np.asarray(box)
+    return box

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from crowdmesh.arrays import Floats, Ints
+from crowdmesh.arrays import Bools, Floats, Ints
 from crowdmesh.chains import Chains
 
 # Of lightness and of the two colour axes, in the units of `_features`.
@@ -17,22 +17,29 @@ _PEOPLE_STD = np.array([0.6, 5.0, 6.0])
 _READING_SECONDS = 0.3
 _WORTH = 0.4
 """Parts share their clothes and their light."""
+_CHANGE_SECONDS, _CHANGE_LOG_ODDS = 1.5, 2.0
 
 
 @dataclass(frozen=True)
 class Colours:
     mean: Floats
-    """(T, parts, 3) of each track, from the mean of everyone."""
+    """(T, parts, 3)"""
     variance: Floats
 
     @classmethod
     def of(cls, appearance: Floats, chains: Chains) -> Self:
-        values, weights = _features(appearance), appearance[..., 3:] + 1e-9
-        values = values - np.sum(values * weights, axis=0) / weights.sum(axis=0)
-        mean = chains.total(values * weights) / chains.total(weights)
-        readings = chains.total(weights * np.minimum(chains.spacing / _READING_SECONDS, 1)[:, None, None])
-        clearest = np.maximum.reduceat(weights, chains.starts)
-        return cls(mean, _READING_STD**2 / np.maximum(readings, clearest) + _LIGHT_STD**2 / clearest)
+        return cls.between(appearance, chains, chains.starts, chains.lasts + 1)
+
+    @classmethod
+    def between(cls, appearance: Floats, chains: Chains, starts: Ints, stops: Ints) -> Self:
+        """Of each range of rows."""
+        seen, share = appearance[..., 3:] + 1e-6, np.minimum(chains.spacing / _READING_SECONDS, 1)[:, None, None]
+        terms = np.concatenate([_features(appearance), seen, 1 + 0 * seen], axis=-1) * seen * share
+        running = np.cumsum(np.concatenate([0 * terms[:1], terms]), axis=0)
+        total, clear, readings = np.split(running[stops] - running[starts], [3, 4], axis=-1)
+        readings = readings.clip(1e-9)
+        clarity = (clear / readings).clip(1e-6)
+        return cls(total / readings, _READING_STD**2 / np.maximum(readings, clarity) + _LIGHT_STD**2 / clarity)
 
     def log_odds(self, first: Ints, second: Ints) -> Floats:
         """For one person against two."""
@@ -45,6 +52,17 @@ class Colours:
 
         log_odds: Floats = _WORTH * (log_density(own) - log_density(own + 2 * _PEOPLE_STD**2)).sum(axis=1)
         return log_odds
+
+
+def colour_changes(appearance: Floats, chains: Chains) -> Bools:
+    """(N,): the rows that begin a track, or from which on it has someone else's colours."""
+    rows, clock = np.arange(len(chains)), chains.clock(_CHANGE_SECONDS)
+    before, after = np.searchsorted(clock, [clock - _CHANGE_SECONDS, clock + _CHANGE_SECONDS])
+    colours = Colours.between(appearance, chains, np.r_[before, rows], np.r_[rows, after])
+    log_odds = colours.log_odds(rows, rows + len(rows))
+    lowest = np.minimum.reduceat(np.append(log_odds, 0), np.c_[before, after].ravel())[::2]
+    changes: Bools = (before == rows) | ((log_odds == lowest) & (log_odds < _CHANGE_LOG_ODDS))
+    return changes
 
 
 def _features(appearance: Floats) -> Floats:

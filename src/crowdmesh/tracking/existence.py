@@ -9,9 +9,27 @@ from crowdmesh.arrays import Bools, Floats, Ints
 from crowdmesh.chains import Chains
 from crowdmesh.scene.records import Observations, Rows
 
-_LEAST_SECONDS, _LEAST_SHARE = 0.5, 0.25
-_CLEAR_SIZE_STD = 0.1
+_LEAST_SECONDS, _LEAST_SHARE, _LEAST_SUPPORT = 0.4, 0.2, 0.1
+_CLEAR_SIZE_STD, _SCORE_POWER = 0.15, 4
+_EDGE, _NARROWEST = 0.02, 0.35
+"""In a box's heights."""
 _NEVER = 2**40
+
+
+def support_of(seen: Observations, size_std: Floats, likely: float | None) -> Floats:
+    """(N,) from 0 to 1: how far a reading shows that someone is there. The detector believes scores from `likely`."""
+    believed = 1 if likely is None else np.minimum(seen.scores / (likely + 0.15), 1) ** _SCORE_POWER
+    support: Floats = believed / (1 + (size_std / _CLEAR_SIZE_STD) ** 2)
+    return support
+
+
+def at_side(boxes: Floats, width: int) -> Bools:
+    return np.asarray(np.minimum(boxes[:, 0], width - boxes[:, 2]) < _EDGE * (boxes[:, 3] - boxes[:, 1]))
+
+
+def in_view(boxes: Floats, width: int) -> Bools:
+    """A track begins and ends with a reading of most of a body's width."""
+    return ~at_side(boxes, width) | (boxes[:, 2] - boxes[:, 0] > _NARROWEST * (boxes[:, 3] - boxes[:, 1]))
 
 
 @dataclass(frozen=True)
@@ -20,6 +38,7 @@ class Sighted(Rows):
 
     ids: Ints
     first: Ints
+    last: Ints
     first_x: Floats
     seconds: Floats
     """For how long the person was seen. An unsure or unclear reading counts for less."""
@@ -27,16 +46,11 @@ class Sighted(Rows):
     """(T, 2): the first and the last frame in the user's region. They are in the wrong order if there is none."""
 
     @classmethod
-    def of(cls, seen: Observations, times: Floats, size_std: Floats, inside: Bools) -> Self:
+    def of(cls, seen: Observations, times: Floats, support: Floats, inside: Bools) -> Self:
         """For rows in which each track's frames come together and in order."""
-        spacing = Chains(seen.ids, times[seen.frames]).spacing
-        seconds = (
-            np.where(np.isfinite(spacing), spacing, 0).clip(0, 1)
-            * seen.scores
-            / (1 + (size_std / _CLEAR_SIZE_STD) ** 2)
-        )
+        seconds = support * np.nan_to_num(Chains(seen.ids, times[seen.frames]).spacing, posinf=0).clip(0, 1)
         ends = np.where(inside[:, None], seen.frames[:, None], (_NEVER, -1))
-        return cls(seen.ids, seen.frames, seen.boxes[:, ::2].mean(axis=1), seconds, ends).merged()
+        return cls(seen.ids, seen.frames, seen.frames, seen.boxes[:, ::2].mean(axis=1), seconds, ends).merged()
 
     def merged(self) -> Self:
         """With one row for each id."""
@@ -46,7 +60,15 @@ class Sighted(Rows):
         starts = np.unique(rows.ids, return_index=True)[1]
         inside = np.c_[np.minimum.reduceat(rows.inside[:, 0], starts), np.maximum.reduceat(rows.inside[:, 1], starts)]
         seconds = np.add.reduceat(rows.seconds, starts)
-        return type(self)(rows.ids[starts], rows.first[starts], rows.first_x[starts], seconds, inside)
+        return type(self)(
+            rows.ids[starts],
+            rows.first[starts],
+            np.maximum.reduceat(rows.last, starts),
+            rows.first_x[starts],
+            seconds,
+            inside,
+        )
 
-    def credible(self, shot_seconds: Floats) -> Bools:
-        return np.asarray(self.seconds >= np.minimum(_LEAST_SECONDS, _LEAST_SHARE * shot_seconds))
+    def credible(self, times: Floats, shot_seconds: Floats) -> Bools:
+        least = np.minimum(_LEAST_SECONDS, _LEAST_SHARE * shot_seconds)
+        return np.asarray(self.seconds >= np.maximum(least, _LEAST_SUPPORT * (times[self.last] - times[self.first])))

@@ -11,25 +11,17 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from crowdmesh.arrays import Floats, Ints, dot, unit
+from crowdmesh.arrays import Bools, Floats, Ints, dot, unit
 from crowdmesh.chains import Chains
 from crowdmesh.scene.records import Rows
-from crowdmesh.tracking.colours import Colours
+from crowdmesh.tracking.colours import Colours, colour_changes
 
 LONGEST_GAP_SECONDS = 5.0
-_ROUNDS = (
-    (0, 0.97),
-    (0, 0.97),
-    (0.3, 0.95),
-    (0.3, 0.8),
-    (0.7, 0.9),
-    (1.5, 0.9),
-    (1.5, 0.7),
-    (5, 0.85),
-    (5, 0.5),
-    (5, 0.5),
-)
+_FIRST_ROUNDS = (0, 0.97), (0, 0.97), (0.3, 0.95), (0.3, 0.8), (0.7, 0.9)
+_LAST_ROUNDS = (0.3, 0.9), (0.7, 0.8), (1.5, 0.8), (LONGEST_GAP_SECONDS, 0.85), *[(LONGEST_GAP_SECONDS, 0.5)] * 2
 """The longest gap in seconds, and the least probability of a join."""
+_OVERLAP_STEPS = 2
+"""For so many readings one person may have been found twice."""
 _CANDIDATES = 12
 # Lengths are in standing heights.
 _ACROSS_STD, _RANGE_LOG_STD = 0.035, 0.025
@@ -38,9 +30,11 @@ _WANDER = 0.25
 """How much the velocity changes in a second."""
 _FREEDOM = 4
 _END_SECONDS = np.array([0, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0, 1.4, 2.0])
-_LOG_NEWCOMERS = -7.0
-"""The density, in a cubic standing height, of people who are first seen in a frame."""
+_LOG_NEWCOMERS, _LOG_AT_EDGE = -9.0, 2.0
+"""The density, in a cubic standing height, of people who are first seen in a frame. More come and go at its edge."""
 _LOG_MISSED, _MISSED_SECONDS = -2.5, 1.5
+_GAP_PER_SEEN = 1.0
+"""A track that is seen only briefly may be scenery, and is not carried through a far longer gap."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +47,9 @@ class Sightings(Rows):
     pelvis: Floats
     """(N, 3) in the person's own heights, from a camera that does not turn."""
     size_std: Floats
+    support: Floats
+    """(N,): see `existence.support_of`."""
+    at_edge: Bools
     appearance: Floats
 
 
@@ -68,34 +65,52 @@ class _Ends(Rows):
 
 
 def link(seen: Sightings, up: Floats) -> Ints:
-    """(N,): a number that the rows of one person share."""
+    """(N,): a number that the rows of one person share. It is −1 for a second reading of someone in one frame."""
     ids = np.arange(len(seen))
     if not len(seen):
         return ids
     level = np.eye(3) - (1 - _VERTICAL**2) * np.outer(up, up)
-    along = unit(seen.pelvis)[..., None] * seen.pelvis[:, None] * np.linalg.norm(seen.pelvis, axis=1)[:, None, None]
-    across = _ACROSS_STD**2 + (seen.size_std / 2) ** 2
-    noise = across[:, None, None] * np.eye(3) + (_RANGE_LOG_STD**2 + seen.size_std**2)[:, None, None] * along
-    for longest, least in _ROUNDS:
-        order = np.lexsort((seen.times, ids))
-        chains = Chains(ids[order], seen.times[order])
-        tails, heads = (_ends(seen, noise, level, order, chains, way) for way in (-1, 1))
-        first, second = _candidates(seen, tails, heads, longest)
-        gap = seen.times[heads.rows[second]] - seen.times[tails.rows[first]]
-        log_odds = _log_density(tails[first], heads[second], gap, level) - _LOG_NEWCOMERS
-        missed = seen.steps[heads.rows[second]] - seen.steps[tails.rows[first]] > 1
-        log_odds += missed * (_LOG_MISSED - gap / _MISSED_SECONDS)
-        log_odds += Colours.of(seen.appearance[order], chains).log_odds(first, second)
-        joined = _probabilities(first, second, log_odds, len(tails)) > least
-        joins = coo_array((joined[joined], (first[joined], second[joined])), shape=(len(tails),) * 2)
-        ids[order] = connected_components(joins, directed=False)[1][chains.index]
+    for longest, least in _FIRST_ROUNDS:
+        ids = _joined(seen, ids, level, longest, least, overlap=0)
+    # Where two people meet, a reading can slide from one to the other. Their colours show it only afterwards.
+    order = np.lexsort((seen.times, ids))
+    ids[order] = np.cumsum(colour_changes(seen.appearance[order], Chains(ids[order], seen.times[order])))
+    for longest, least in _LAST_ROUNDS:
+        kept = ids >= 0
+        ids[kept] = _joined(seen[kept], ids[kept], level, longest, least, _OVERLAP_STEPS * (longest > 1))
+        order = np.lexsort((-seen.support, seen.steps, ids))
+        ids[order[1:][(np.diff(ids[order]) == 0) & (np.diff(seen.steps[order]) == 0)]] = -1
     return ids
+
+
+def _joined(seen: Sightings, ids: Ints, level: Floats, longest: float, least: float, overlap: int) -> Ints:
+    along = seen.pelvis[..., None] * seen.pelvis[:, None] * (_RANGE_LOG_STD**2 + seen.size_std**2)[:, None, None]
+    noise = along + (_ACROSS_STD**2 + (seen.size_std / 2) ** 2)[:, None, None] * np.eye(3)
+    order = np.lexsort((seen.times, ids))
+    chains = Chains(ids[order], seen.times[order])
+    tails, heads = (_ends(seen, noise, level, order, chains, way) for way in (-1, 1))
+    first, second = _candidates(seen, tails, heads, longest, overlap)
+    last, following = seen[tails.rows[first]], seen[heads.rows[second]]
+    gap, seconds = following.times - last.times, chains.total(seen.support[order] * chains.spacing.clip(0, 0.3))
+
+    log_odds = _log_density(tails[first], heads[second], gap, level) - _LOG_NEWCOMERS
+    log_odds += Colours.of(seen.appearance[order], chains).log_odds(first, second)
+    unseen = (
+        _LOG_MISSED - gap / _MISSED_SECONDS - gap / (_GAP_PER_SEEN * np.minimum(seconds[first], seconds[second]) + 0.1)
+    )
+    log_odds += (following.steps != last.steps + 1) * (
+        unseen.clip(None, _LOG_MISSED) - _LOG_AT_EDGE * last.at_edge - _LOG_AT_EDGE * following.at_edge
+    )
+    joined = _probabilities(first, second, log_odds, len(tails)) > least
+    joins = coo_array((joined[joined], (first[joined], second[joined])), shape=(len(tails),) * 2)
+    new_ids: Ints = connected_components(joins, directed=False)[1][chains.index][order.argsort()]
+    return new_ids
 
 
 def _ends(seen: Sightings, noise: Floats, level: Floats, order: Ints, chains: Chains, way: int) -> _Ends:
     """A straight line through the rows near each end, of which the older count for less. `way` leads into the track."""
     ends = chains.starts if way > 0 else chains.lasts
-    clock = chains.times + chains.index * (np.ptp(chains.times) + 10 * _END_SECONDS[-1])
+    clock = chains.clock(_END_SECONDS[-1])
     near = np.searchsorted(clock, clock[ends, None] + way * _END_SECONDS - 1e-6)
     near = near.clip(chains.starts[:, None], chains.lasts[:, None])
     distinct = np.diff(near, prepend=-1) != 0
@@ -110,7 +125,7 @@ def _ends(seen: Sightings, noise: Floats, level: Floats, order: Ints, chains: Ch
     return _Ends(order[ends], (covariance @ right).reshape(-1, 2, 3), covariance.reshape(-1, 2, 3, 2, 3).swapaxes(2, 3))
 
 
-def _candidates(seen: Sightings, tails: _Ends, heads: _Ends, longest: float) -> tuple[Ints, Ints]:
+def _candidates(seen: Sightings, tails: _Ends, heads: _Ends, longest: float, overlap: int) -> tuple[Ints, Ints]:
     """For each tail, the nearest of the heads that come soon after it."""
     space = np.c_[unit(seen.pelvis) * 3, np.log(np.linalg.norm(seen.pelvis, axis=1))]
     tail_steps, head_steps = seen.steps[tails.rows], seen.steps[heads.rows]
@@ -119,7 +134,7 @@ def _candidates(seen: Sightings, tails: _Ends, heads: _Ends, longest: float) -> 
     sorted_steps, sorted_times = head_steps[by_head], seen.times[heads.rows[by_head]]
     pairs = [np.zeros((2, 0), int)]
     for step, own in zip(steps, np.split(by_tail, bounds[1:]), strict=True):
-        start, soonest = np.searchsorted(sorted_steps, [step, step + 1], side="right")
+        start, soonest = np.searchsorted(sorted_steps, [step - overlap, step + 1], side="right")
         stop = np.searchsorted(sorted_times, seen.times[tails.rows[own[0]]] + longest, side="right")
         others = by_head[start : max(soonest, stop)]
         if len(others) > _CANDIDATES:
@@ -128,7 +143,8 @@ def _candidates(seen: Sightings, tails: _Ends, heads: _Ends, longest: float) -> 
             chosen = np.tile(others, (len(own), 1))
         pairs.append(np.stack([np.repeat(own, chosen.shape[1]), chosen.ravel()]))
     first, second = np.hstack(pairs)
-    return first, second
+    onward = (head_steps[second] > head_steps[first]) & (tail_steps[second] > tail_steps[first])
+    return first[onward], second[onward]
 
 
 def _log_density(tails: _Ends, heads: _Ends, gap: Floats, level: Floats) -> Floats:
@@ -138,7 +154,7 @@ def _log_density(tails: _Ends, heads: _Ends, gap: Floats, level: Floats) -> Floa
         basis = np.c_[np.ones(len(gap)), seconds]
         miss = other.state[:, 0] - np.einsum("na,nai->ni", basis, own.state)
         covariance = np.einsum("na,nb,nabij->nij", basis, basis, own.covariance) + other.covariance[:, 0, 0]
-        covariance += (_WANDER**2 * gap**3 / 3)[:, None, None] * level
+        covariance += (_WANDER**2 * abs(gap) ** 3 / 3)[:, None, None] * level
         squared = dot(miss, np.linalg.solve(covariance, miss[..., None])[..., 0])
         total -= np.linalg.slogdet(2 * np.pi * covariance)[1] / 2 + (_FREEDOM + 3) / 2 * np.log1p(squared / _FREEDOM)
     return total / 2

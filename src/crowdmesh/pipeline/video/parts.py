@@ -35,6 +35,7 @@ from crowdmesh.scene.archive import read_array, read_rows, write_array, write_ro
 from crowdmesh.scene.records import Bodies, Observations, Rows
 from crowdmesh.threads import single_threaded_blas
 from crowdmesh.tracking.camera import GREY_SIDE, BackgroundTracker, Features, camera_turns
+from crowdmesh.tracking.existence import at_side, support_of
 from crowdmesh.tracking.linking import LONGEST_GAP_SECONDS, Sightings, link
 from crowdmesh.tracking.sides import with_steady_sides
 
@@ -48,6 +49,7 @@ class Readings(Rows):
 
     seen: Observations
     guesses: Guesses
+    support: Floats
     missed: Bools
     """(N,): since the person's last row, there were frames that were read without finding them."""
 
@@ -176,10 +178,14 @@ def _linked(
     turns = camera_turns(features, clip.times[shot.start : shot.stop], camera).first_from_camera
     steady = turns[seen.frames - shot.start] @ views.camera_from_view
     pelvis, up = rotate(steady, pelvis_from_place(guesses.prior.place, views.size)), rotate(steady, guesses.cues.up)
-    ids = link(Sightings(steps, times, pelvis, guesses.cues.size_std, seen.appearance), unit(up.sum(axis=0)))
+    likely = Models(settings.detector, device=settings.device).likely if clip.records is None else None
+    support, at_edge = support_of(seen, guesses.cues.size_std, likely), at_side(seen.boxes, camera.width)
+    sightings = Sightings(steps, times, pelvis, guesses.cues.size_std, support, at_edge, seen.appearance)
+    ids = link(sightings, unit(up.sum(axis=0)))
 
-    order = np.lexsort((steps, ids))
-    chains = Chains(ids[order], times[order])
+    order = np.lexsort((steps, ids))[np.sum(ids < 0) :]
+    chains, by_frame = Chains(ids[order], times[order]), order.argsort()
     seen = with_steady_sides(replace(seen, ids=ids)[order], chains)
-    guesses = guess_bodies(seen[order.argsort()], camera, network, model)[order]
-    return Readings(seen, guesses, steps[order] - steps[order][chains.shifted(np.array([-1]))[:, 0]] != 1)
+    guesses = guess_bodies(seen[by_frame], camera, network, model)[by_frame.argsort()]
+    missed = steps[order] - steps[order][chains.shifted(np.array([-1]))[:, 0]] != 1
+    return Readings(seen, guesses, support[order], missed)

@@ -14,7 +14,7 @@ from crowdmesh.geometry.camera import Camera
 from crowdmesh.pipeline.selection import in_region
 from crowdmesh.pipeline.settings import Settings
 from crowdmesh.pipeline.video.parts import Readings, Segment, part_ranges
-from crowdmesh.tracking.existence import Sighted
+from crowdmesh.tracking.existence import Sighted, in_view
 from crowdmesh.tracking.stitching import same_people
 
 
@@ -43,11 +43,7 @@ class Timeline:
                         self.shots.append([])
                     piece = Piece(part, index, frames, self._ids(segment, fresh))
                     self.shots[-1].append(piece)
-                    seen = segment.readings.seen
-                    own = (seen.frames >= frames.start) & (seen.frames < frames.stop)
-                    ids = np.array([piece.ids[person] for person in seen.ids[own].tolist()], int)
-                    size_std, inside = segment.readings.guesses.cues.size_std, in_region(seen.boxes, camera, settings)
-                    sighted.append(Sighted.of(replace(seen[own], ids=ids), times, size_std[own], inside[own]))
+                    sighted.append(_sighted(segment.readings, piece, times, camera, settings))
         self._number, self._spans = self._numbered(Sighted.concatenate(sighted).merged(), next(fresh), settings)
 
     def frames(self, shot: int) -> range:
@@ -90,7 +86,7 @@ class Timeline:
         """Numbers are given first, so nobody's changes when others are left out."""
         bounds = np.array([(frames[0], frames[-1]) for frames in map(self.frames, range(len(self.shots)))])
         shot_seconds = np.diff(self.times[bounds])[np.searchsorted(bounds[:, 1], tracks.first), 0]
-        tracks = tracks[tracks.credible(shot_seconds)]
+        tracks = tracks[tracks.credible(self.times, shot_seconds)]
         tracks = tracks[np.lexsort((tracks.first_x, tracks.first))]
         number = np.full(id_count, -1)
         number[tracks.ids] = np.arange(len(tracks))
@@ -104,3 +100,12 @@ class Timeline:
         for person in measured.keys() - spans.keys():
             raise InputError(f"height of person {person}", "they are dropped, or outside the region")
         return number, spans
+
+
+def _sighted(readings: Readings, piece: Piece, times: Floats, camera: Camera, settings: Settings) -> Sighted:
+    frames = readings.seen.frames
+    own = readings[
+        (frames >= piece.frames.start) & (frames < piece.frames.stop) & in_view(readings.seen.boxes, camera.width)
+    ]
+    seen = replace(own.seen, ids=np.array([piece.ids[person] for person in own.seen.ids.tolist()], int))
+    return Sighted.of(seen, times, own.support, in_region(seen.boxes, camera, settings))

@@ -78,7 +78,13 @@ def motion_of(
     return Motion(
         frames=every.frames,
         ids=every.chains.ids,
-        boxes=_boxes(cameras.camera.project((outline - eye[:, None]) @ turn.mT), seen.boxes, every, cameras.camera),
+        boxes=_boxes(
+            cameras.camera.project((outline - eye[:, None]) @ turn.mT),
+            rotate(turn, on_ground.pelvis - eye),
+            seen.boxes,
+            every,
+            cameras.camera,
+        ),
         scores=seen.scores[nearest] * ~hidden,
         inferred=hidden,
         bodies=replace(on_ground, pose=pose, pelvis=rotate(turn, on_ground.pelvis - eye)),
@@ -96,7 +102,7 @@ def _places(position: Floats, support: Ints, statures: Statures, drift: Floats) 
     return Places(position, total, statures.height_std, support, own, statures.shared[..., None] * position[:, None])
 
 
-def _boxes(outline: Floats, seen: Floats, every: Resampling, camera: Camera) -> Floats:
+def _boxes(outline: Floats, pelvis: Floats, seen: Floats, every: Resampling, camera: Camera) -> Floats:
     """Around the body, and around the clothes and bags that the boxes which were seen hold besides."""
     size = np.array([camera.width, camera.height])
     boxes = box_around(outline.clip(-2 * size, 3 * size))
@@ -105,5 +111,11 @@ def _boxes(outline: Floats, seen: Floats, every: Resampling, camera: Camera) -> 
     beyond = ((seen[every.before] - boxes) * outwards / side).clip(0, 0.1)
     weights = rows[:, None] + 1e-3
     total, weight = np.split(every.chains.smoothed(np.c_[beyond * weights, weights], _BOX_SECONDS), [4], axis=1)
-    padded: Floats = boxes + total / weight * side * outwards
+    middle = np.tile(camera.project(pelvis), 2)
+    reach = (boxes - middle) * outwards / side + total / weight
+    steady = every.chains.smoothed(reach, STEADY[0])
+    padded: Floats = middle + np.maximum(reach - STEADY[1], steady + STEADY[2]) * side * outwards
     return padded
+
+
+STEADY = [0.25, 0, 0]
