@@ -77,6 +77,14 @@ class Chains:
         """(N,): times that rise through all rows, with more than `apart` seconds between chains."""
         return self.times + self.index * (np.ptp(self.times) + 2 * apart)
 
+    def nearby(self, seconds: float) -> Ints:
+        """(N, 2): the range of each row's own chain that lies within so many seconds of it."""
+        clock = self.clock(seconds)
+        return np.searchsorted(clock, np.c_[clock - seconds, clock + seconds])
+
+    def least_nearby(self, values: Floats, seconds: float) -> Floats:
+        return np.minimum.reduceat(np.append(values, 0), self.nearby(seconds).ravel())[::2]
+
     def between(self, differences: Differences) -> "Chains":
         """With a row for each of the differences."""
         return Chains(self.ids[differences.rows[:, 0]], self.times[differences.rows].mean(axis=1))

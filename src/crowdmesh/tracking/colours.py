@@ -15,7 +15,7 @@ _LIGHT_STD = _SMALLNESS * (0.12, 1.1, 1.4)
 """What changes slowly, with the light and the side that is seen."""
 _PEOPLE_STD = np.array([0.6, 5.0, 6.0])
 _READING_SECONDS = 0.3
-_WORTH = 0.4
+_WORTH = 0.35
 """Parts share their clothes and their light."""
 _CHANGE_SECONDS, _CHANGE_LOG_ODDS = 1.5, 2.0
 
@@ -56,11 +56,10 @@ class Colours:
 
 def colour_changes(appearance: Floats, chains: Chains) -> Bools:
     """(N,): the rows that begin a track, or from which on it has someone else's colours."""
-    rows, clock = np.arange(len(chains)), chains.clock(_CHANGE_SECONDS)
-    before, after = np.searchsorted(clock, [clock - _CHANGE_SECONDS, clock + _CHANGE_SECONDS])
+    rows, (before, after) = np.arange(len(chains)), chains.nearby(_CHANGE_SECONDS).T
     colours = Colours.between(appearance, chains, np.r_[before, rows], np.r_[rows, after])
     log_odds = colours.log_odds(rows, rows + len(rows))
-    lowest = np.minimum.reduceat(np.append(log_odds, 0), np.c_[before, after].ravel())[::2]
+    lowest = chains.least_nearby(log_odds, _CHANGE_SECONDS)
     changes: Bools = (before == rows) | ((log_odds == lowest) & (log_odds < _CHANGE_LOG_ODDS))
     return changes
 

@@ -7,9 +7,10 @@ import numpy as np
 
 from crowdmesh.arrays import Bools, Floats, Ints
 from crowdmesh.chains import Chains
+from crowdmesh.geometry.boxes import box_area, box_intersection, overlapping
 from crowdmesh.scene.records import Observations, Rows
 
-_LEAST_SECONDS, _LEAST_SHARE, _LEAST_SUPPORT = 0.4, 0.2, 0.1
+_LEAST_SECONDS, _LEAST_SHARE, _LEAST_SUPPORT = 0.7, 0.2, 0.2
 _CLEAR_SIZE_STD, _SCORE_POWER = 0.15, 4
 _EDGE, _NARROWEST = 0.02, 0.35
 """In a box's heights."""
@@ -21,6 +22,14 @@ def support_of(seen: Observations, size_std: Floats, likely: float | None) -> Fl
     believed = 1 if likely is None else np.minimum(seen.scores / (likely + 0.15), 1) ** _SCORE_POWER
     support: Floats = believed / (1 + (size_std / _CLEAR_SIZE_STD) ** 2)
     return support
+
+
+def overlap_of(seen: Observations) -> Floats:
+    """(N,): the most that each box shares with another in its frame, over its own area."""
+    span = np.ptp(seen.boxes[:, ::2]) + 1 if len(seen) else 0
+    pairs, overlap = np.stack(overlapping(seen.boxes + np.outer(seen.frames, (span, 0, span, 0)))), np.zeros(len(seen))
+    np.maximum.at(overlap, pairs, box_intersection(*seen.boxes[pairs]) / box_area(seen.boxes[pairs]))
+    return overlap
 
 
 def at_side(boxes: Floats, width: int) -> Bools:

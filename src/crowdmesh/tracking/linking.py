@@ -23,14 +23,16 @@ _LAST_ROUNDS = (0.3, 0.9), (0.7, 0.8), (1.5, 0.8), (LONGEST_GAP_SECONDS, 0.85), 
 _OVERLAP_STEPS = 2
 """For so many readings one person may have been found twice."""
 _CANDIDATES = 12
+_MEETING_OVERLAP, _MEETING_SECONDS, _OVERLAP_NOISE, _MIXING = 0.5, 0.7, 1.0, 0.7
+_LOG_UNCLEAR = 2.0
 # Lengths are in standing heights.
 _ACROSS_STD, _RANGE_LOG_STD = 0.035, 0.025
 _SPEED_STD, _VERTICAL = 0.8, 0.3
 _WANDER = 0.25
 """How much the velocity changes in a second."""
-_FREEDOM = 4
+_FREEDOM = 8
 _END_SECONDS = np.array([0, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0, 1.4, 2.0])
-_LOG_NEWCOMERS, _LOG_AT_EDGE = -9.0, 2.0
+_LOG_NEWCOMERS, _LOG_AT_EDGE = -6.5, 2.0
 """The density, in a cubic standing height, of people who are first seen in a frame. More come and go at its edge."""
 _LOG_MISSED, _MISSED_SECONDS = -2.5, 1.5
 _GAP_PER_SEEN = 1.0
@@ -50,6 +52,8 @@ class Sightings(Rows):
     support: Floats
     """(N,): see `existence.support_of`."""
     at_edge: Bools
+    overlap: Floats
+    """(N,): the most that the box shares with another in its frame, over its own area."""
     appearance: Floats
 
 
@@ -72,9 +76,12 @@ def link(seen: Sightings, up: Floats) -> Ints:
     level = np.eye(3) - (1 - _VERTICAL**2) * np.outer(up, up)
     for longest, least in _FIRST_ROUNDS:
         ids = _joined(seen, ids, level, longest, least, overlap=0)
-    # Where two people meet, a reading can slide from one to the other. Their colours show it only afterwards.
+    # Where two people meet, a reading can slide from one to the other. Only what comes after shows it, so they
+    # are cut there and joined again.
     order = np.lexsort((seen.times, ids))
-    ids[order] = np.cumsum(colour_changes(seen.appearance[order], Chains(ids[order], seen.times[order])))
+    chains, overlap = Chains(ids[order], seen.times[order]), seen.overlap[order]
+    meeting = (overlap > _MEETING_OVERLAP) & (overlap == chains.least_nearby(-overlap, _MEETING_SECONDS) * -1)
+    ids[order] = np.cumsum(meeting | colour_changes(_unmixed(seen)[order], chains))
     for longest, least in _LAST_ROUNDS:
         kept = ids >= 0
         ids[kept] = _joined(seen[kept], ids[kept], level, longest, least, _OVERLAP_STEPS * (longest > 1))
@@ -86,6 +93,7 @@ def link(seen: Sightings, up: Floats) -> Ints:
 def _joined(seen: Sightings, ids: Ints, level: Floats, longest: float, least: float, overlap: int) -> Ints:
     along = seen.pelvis[..., None] * seen.pelvis[:, None] * (_RANGE_LOG_STD**2 + seen.size_std**2)[:, None, None]
     noise = along + (_ACROSS_STD**2 + (seen.size_std / 2) ** 2)[:, None, None] * np.eye(3)
+    noise *= (1 + _OVERLAP_NOISE * seen.overlap)[:, None, None] ** 2
     order = np.lexsort((seen.times, ids))
     chains = Chains(ids[order], seen.times[order])
     tails, heads = (_ends(seen, noise, level, order, chains, way) for way in (-1, 1))
@@ -93,8 +101,12 @@ def _joined(seen: Sightings, ids: Ints, level: Floats, longest: float, least: fl
     last, following = seen[tails.rows[first]], seen[heads.rows[second]]
     gap, seconds = following.times - last.times, chains.total(seen.support[order] * chains.spacing.clip(0, 0.3))
 
-    log_odds = _log_density(tails[first], heads[second], gap, level) - _LOG_NEWCOMERS
-    log_odds += Colours.of(seen.appearance[order], chains).log_odds(first, second)
+    log_odds = (
+        _log_density(tails[first], heads[second], gap, level)
+        - _LOG_NEWCOMERS
+        - _LOG_UNCLEAR * (2 - last.support - following.support)
+    )
+    log_odds += Colours.of(_unmixed(seen)[order], chains).log_odds(first, second)
     unseen = (
         _LOG_MISSED - gap / _MISSED_SECONDS - gap / (_GAP_PER_SEEN * np.minimum(seconds[first], seconds[second]) + 0.1)
     )
@@ -105,6 +117,13 @@ def _joined(seen: Sightings, ids: Ints, level: Floats, longest: float, least: fl
     joins = coo_array((joined[joined], (first[joined], second[joined])), shape=(len(tails),) * 2)
     new_ids: Ints = connected_components(joins, directed=False)[1][chains.index][order.argsort()]
     return new_ids
+
+
+def _unmixed(seen: Sightings) -> Floats:
+    """Colours count for less where they may be a neighbour's."""
+    return np.concatenate(
+        [seen.appearance[..., :3], seen.appearance[..., 3:] * (1 - _MIXING * seen.overlap)[:, None, None]], axis=-1
+    )
 
 
 def _ends(seen: Sightings, noise: Floats, level: Floats, order: Ints, chains: Chains, way: int) -> _Ends:

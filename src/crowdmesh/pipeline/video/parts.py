@@ -35,7 +35,7 @@ from crowdmesh.scene.archive import read_array, read_rows, write_array, write_ro
 from crowdmesh.scene.records import Bodies, Observations, Rows
 from crowdmesh.threads import single_threaded_blas
 from crowdmesh.tracking.camera import GREY_SIDE, BackgroundTracker, Features, camera_turns
-from crowdmesh.tracking.existence import at_side, support_of
+from crowdmesh.tracking.existence import at_side, overlap_of, support_of
 from crowdmesh.tracking.linking import LONGEST_GAP_SECONDS, Sightings, link
 from crowdmesh.tracking.sides import with_steady_sides
 
@@ -180,7 +180,9 @@ def _linked(
     pelvis, up = rotate(steady, pelvis_from_place(guesses.prior.place, views.size)), rotate(steady, guesses.cues.up)
     likely = Models(settings.detector, device=settings.device).likely if clip.records is None else None
     support, at_edge = support_of(seen, guesses.cues.size_std, likely), at_side(seen.boxes, camera.width)
-    sightings = Sightings(steps, times, pelvis, guesses.cues.size_std, support, at_edge, seen.appearance)
+    sightings = Sightings(
+        steps, times, pelvis, guesses.cues.size_std, support, at_edge, overlap_of(seen), seen.appearance
+    )
     ids = link(sightings, unit(up.sum(axis=0)))
 
     order = np.lexsort((steps, ids))[np.sum(ids < 0) :]

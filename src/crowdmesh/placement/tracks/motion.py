@@ -75,16 +75,11 @@ def motion_of(
     )
     position = rotate(turn, np.c_[place[:, :2], level] - eye)
     drift = hidden * _HIDDEN_DRIFT * every.since * (1 - every.since / every.span.clip(1e-9))
+    pixels = cameras.camera.project((np.hstack([outline, place[:, None, :3]]) - eye[:, None]) @ turn.mT)
     return Motion(
         frames=every.frames,
         ids=every.chains.ids,
-        boxes=_boxes(
-            cameras.camera.project((outline - eye[:, None]) @ turn.mT),
-            rotate(turn, on_ground.pelvis - eye),
-            seen.boxes,
-            every,
-            cameras.camera,
-        ),
+        boxes=_boxes(pixels[:, :-1], pixels[:, -1], seen.boxes, every, cameras.camera),
         scores=seen.scores[nearest] * ~hidden,
         inferred=hidden,
         bodies=replace(on_ground, pose=pose, pelvis=rotate(turn, on_ground.pelvis - eye)),
@@ -103,19 +98,12 @@ def _places(position: Floats, support: Ints, statures: Statures, drift: Floats) 
 
 
 def _boxes(outline: Floats, pelvis: Floats, seen: Floats, every: Resampling, camera: Camera) -> Floats:
-    """Around the body, and around the clothes and bags that the boxes which were seen hold besides."""
-    size = np.array([camera.width, camera.height])
-    boxes = box_around(outline.clip(-2 * size, 3 * size))
-    side, outwards = (boxes[:, 2:] - boxes[:, :2]).max(axis=1, keepdims=True).clip(1), np.array([-1, -1, 1, 1])
-    rows: Bools = every.since == 0
-    beyond = ((seen[every.before] - boxes) * outwards / side).clip(0, 0.1)
-    weights = rows[:, None] + 1e-3
-    total, weight = np.split(every.chains.smoothed(np.c_[beyond * weights, weights], _BOX_SECONDS), [4], axis=1)
-    middle = np.tile(camera.project(pelvis), 2)
-    reach = (boxes - middle) * outwards / side + total / weight
-    steady = every.chains.smoothed(reach, STEADY[0])
-    padded: Floats = middle + np.maximum(reach - STEADY[1], steady + STEADY[2]) * side * outwards
+    """Around the body, and around the room that it takes over a stride, with the clothes and bags in the boxes `seen`."""
+    size, outwards = np.array([camera.width, camera.height]), np.array([-1, -1, 1, 1])
+    boxes, middle = box_around(outline.clip(-2 * size, 3 * size)), np.tile(pelvis.clip(-2 * size, 3 * size), 2)
+    side = (boxes[:, 2:] - boxes[:, :2]).max(axis=1, keepdims=True).clip(1)
+    reach, beyond = (boxes - middle) * outwards / side, ((seen[every.before] - boxes) * outwards / side).clip(0, 0.1)
+    read = (every.since == 0)[:, None] + 1e-3
+    usual, clothes, share = np.split(every.chains.smoothed(np.c_[reach, beyond * read, read], _BOX_SECONDS), [4, 8], 1)
+    padded: Floats = middle + np.maximum(reach, usual + clothes / share) * side * outwards
     return padded
-
-
-STEADY = [0.25, 0, 0]
