@@ -26,11 +26,9 @@ _STEPS = 5
 _SIZE = 3 + ANGLE_COUNT + 3
 _NOISE_SECONDS = 0.1
 """Readings closer together than this share their errors."""
-_CALM_ACCELERATION = np.repeat([2.0, 2.0, 4.0, 4.0, 4.0, 4.0], [3, 6, 6, 6, 6, 6])
-"""In radians a second squared: of the root, the spine and head, and the limbs. Motion that is seen adds to it."""
-_ACTIVITY_SECONDS = 0.15
-_RANGE_ACCELERATION = 1.5
-"""In standing heights a second squared."""
+_CALM_ACCELERATION = np.repeat([3.0, 7.0, np.inf], [9, 24, 3])
+"""In radians a second squared: of the trunk and head, and of the limbs. Motion that is seen adds to it."""
+_ACTIVITY_SECONDS, _FLICKER_SECONDS = 0.15, 0.07
 _ODD_TURN, _ODD_FACTOR = np.radians(70), 5.0
 
 
@@ -57,7 +55,7 @@ def batches_of(keys: Ints) -> list[slice]:
 def fit_tracks(guesses: Guesses, views: Views, chains: Chains, world_from_camera: Floats, model: BodyModel) -> Estimate:
     """`fit_bodies` along each chain, with the priors' shapes held. `world_from_camera` (N, 3, 3) are rotations.
 
-    The accelerations of the root, the angles and the range cost too. Their scale is that of the motion around them,
+    The accelerations of the root and the angles cost too. Their scale is that of the motion around them,
     so that someone who stands is still, and a punch stays sharp.
     """
     world_from_view = world_from_camera @ views.camera_from_view
@@ -80,15 +78,12 @@ def fit_tracks(guesses: Guesses, views: Views, chains: Chains, world_from_camera
         weighted = jacobian.mT * share[:, None, None]
         problem = LeastSquares(weighted @ jacobian, -(weighted @ np.c_[residuals, offset / spread][..., None])[..., 0])
 
-        ranges = np.exp(-estimate.place[:, 2]) / views.size
-        values = np.c_[unwind(world_from_view @ estimate.root), estimate.angles, estimate.place[:, :2], -np.log(ranges)]
-        acceleration, precision = bends(values), np.zeros((len(bends.rows), _SIZE))
-        activity = chains.between(bends).smoothed(acceleration[:, :-3] ** 2, _ACTIVITY_SECONDS)
-        precision[:, :-3] = 1 / (_CALM_ACCELERATION**2 + activity)
-        precision[:, -1] = (ranges[bends.rows[:, 1]] / _RANGE_ACCELERATION) ** 2 / (1 + acceleration[:, -1] ** 2)
+        values = np.c_[unwind(world_from_view @ estimate.root), estimate.angles, estimate.place]
+        lasting = bends(chains.smoothed(values, _FLICKER_SECONDS))
+        precision = 1 / (_CALM_ACCELERATION**2 + chains.between(bends).smoothed(lasting**2, _ACTIVITY_SECONDS))
         # Across a gap, how fast a limb was moving says nothing.
         unbroken = np.exp(-((np.diff(chains.times[bends.rows]).max(axis=1, initial=0) / 0.4) ** 2))
-        problem.add(bends, -acceleration, precision * (unbroken * bends.seconds / _NOISE_SECONDS)[:, None])
+        problem.add(bends, -bends(values), precision * (unbroken * bends.seconds / _NOISE_SECONDS)[:, None])
 
         step = (to_view @ problem.solve()[..., None])[..., 0]
         step /= (np.abs(step / spread).max(axis=1, keepdims=True) / 4).clip(1)

@@ -5,12 +5,12 @@ from itertools import product
 
 import numpy as np
 
-from crowdmesh.arrays import Bools, Floats
+from crowdmesh.arrays import Bools, Floats, Ints
 from crowdmesh.body.skeleton import MIRRORED_KEYPOINTS, ON_LEGS, keypoint_pair
 from crowdmesh.chains import Chains
 from crowdmesh.scene.records import Observations
 
-_SWAP_COST, _SWAP_SECONDS = 1.2, 0.1
+_SWAP_COST, _SWAP_SECONDS = 4.0, 0.1
 """Of overruling the keypoints for so long."""
 _KEYPOINT_STD, _ACCELERATION = 0.03, 3.0
 """In the person's sizes, and those a second squared."""
@@ -19,9 +19,15 @@ _STATES = np.array(list(product((False, True), repeat=3)))
 
 def with_steady_sides(seen: Observations, chains: Chains) -> Observations:
     """Swaps the sides of the legs, or of all the rest, wherever that makes their motion much smoother."""
-    order = np.tile(np.arange(len(ON_LEGS)), (len(seen), 1))
+    order, own = np.tile(np.arange(len(ON_LEGS)), (len(seen), 1)), np.arange(len(seen))
+    # From frame to frame of a fast video, noise hides how limbs move. So a flicker shows there, and a step only in fewer.
+    _, fewer, standing_for = np.unique(np.c_[chains.ids, (chains.times + 1e-3) // _SWAP_SECONDS], True, True, axis=0)
     for part in (ON_LEGS, ~ON_LEGS):
-        order[np.ix_(_likeliest(_roughness(seen, chains, part), chains), part)] = MIRRORED_KEYPOINTS[part]
+        swapped = np.zeros(len(seen), bool)
+        for rows, spread in ((own, own), (fewer, standing_for), (own, own)):
+            thinned = Chains(chains.ids[rows], chains.times[rows])
+            swapped ^= _likeliest(_roughness(seen, rows, swapped[rows], thinned, part), thinned)[spread]
+        order[np.ix_(swapped, part)] = MIRRORED_KEYPOINTS[part]
     rows, evidence = np.arange(len(seen))[:, None], seen.evidence
     visibility = np.concatenate([evidence.visibility[rows, order], evidence.visibility[:, -1:]], axis=1)
     return replace(
@@ -33,21 +39,23 @@ def with_steady_sides(seen: Observations, chains: Chains) -> Observations:
     )
 
 
-def _roughness(seen: Observations, chains: Chains, part: Bools) -> Floats:
+def _roughness(seen: Observations, rows: Ints, swapped: Bools, chains: Chains, part: Bools) -> Floats:
     """(N, 2, 2, 2): the cost of each row and the two before it, by which of the three are swapped.
 
     It goes by acceleration. By distance alone, legs would rather bounce off each other than cross.
     """
     left, right = np.transpose([keypoint_pair(name) for name in ("shoulder", "elbow", "wrist", "hip", "knee", "ankle")])
     left, right, bends = left[part[left]], right[part[right]], chains.acceleration
-    size = (seen.boxes[:, 2:] - seen.boxes[:, :2]).max(axis=1).clip(1)
+    size = (seen.boxes[rows, 2:] - seen.boxes[rows, :2]).max(axis=1).clip(1)
     # A swap only changes the sign of this.
-    apart = (seen.keypoints[:, left] - seen.keypoints[:, right]) / size[:, None, None]
-    sure = np.minimum(seen.confidence[:, left], seen.confidence[:, right])[bends.rows].min(axis=1)
+    apart = (seen.keypoints[rows][:, left] - seen.keypoints[rows][:, right]) / np.where(swapped, -size, size)[
+        :, None, None
+    ]
+    sure = np.minimum(seen.confidence[:, left], seen.confidence[:, right])[rows[bends.rows]].min(axis=1)
     variance = 2 * _KEYPOINT_STD**2 * np.sum(bends.coefficients**2, axis=1) + _ACCELERATION**2
     linked = np.diff(chains.times[bends.rows]).max(axis=1, initial=0) < 3 * _SWAP_SECONDS
     bent = np.einsum("sk,mk,mkpc->mspc", 1 - 2.0 * _STATES, bends.coefficients, apart[bends.rows])
-    cost = np.zeros((len(seen), len(_STATES)))
+    cost = np.zeros((len(rows), len(_STATES)))
     cost[bends.rows[:, 2]] = np.vecdot(
         3 * np.log1p(np.sum(bent**2, axis=-1) / (4 * variance[:, None, None])), (sure * linked[:, None])[:, None]
     )

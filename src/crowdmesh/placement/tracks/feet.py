@@ -1,13 +1,14 @@
 """Feet that stay planted. Legs are bent to hold each ankle still while it is slow and on its support."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from crowdmesh.arrays import Bools, Floats, dot, unit
 from crowdmesh.body.articulation import SIDE_ANGLES, articulation
-from crowdmesh.body.model import mannequin
-from crowdmesh.body.skeleton import JOINTS, SIDES, keypoint_pair
+from crowdmesh.body.model import Markers, mannequin
+from crowdmesh.body.skeleton import JOINTS, SIDES
 from crowdmesh.chains import Chains, LeastSquares
 from crowdmesh.geometry.rotations import rotate, rotation_between, rotation_matrix, rotation_vector
 from crowdmesh.scene.records import Bodies
@@ -20,6 +21,8 @@ _LOW_METRES = 0.08
 _MOVE_STD, _HOLD_STD, _EASE_STD = 0.04, 0.03, 1.0
 """Of how far an ankle is moved in metres, of its speed while it is planted, and of the speed of that move."""
 _STRAIGHTEST = 0.999
+_UP = np.array([0, 0, 1.0])
+_STILL_SECONDS, _SINK_SECONDS, _LANDING_STD = 0.03, 0.15, 0.015
 
 
 def with_planted_feet(bodies: Bodies, level: Floats, free: Bools, chains: Chains) -> tuple[Bodies, Bools]:
@@ -29,31 +32,47 @@ def with_planted_feet(bodies: Bodies, level: Floats, free: Bools, chains: Chains
     """
     posed, steps = bodies.posed(), chains.velocity
     hips, knees, ankles = bodies.placed(posed.joints[:, _LEGS.ravel()]).reshape(-1, 3, 2, 3).swapaxes(0, 1)
-    soles = bodies.placed(posed.keypoints())[:, [keypoint_pair("heel"), keypoint_pair("toe")], 2].min(axis=1)
+    clearance = np.stack([bodies.placed(posed.follow(foot))[..., 2].min(axis=1) - level for foot in _feet()], axis=1)
     velocity = steps(ankles)
     still = _STILL_SPEED + _STILL_SHARE * np.linalg.norm(steps(bodies.pelvis)[:, :2], axis=1, keepdims=True)
-    low = (soles - level[:, None] < _LOW_METRES) & ~free[:, None]
-    held = (np.linalg.norm(velocity, axis=-1) < still) & low[steps.rows].all(axis=1)
-
-    wanted, stiff = velocity.reshape(-1, 6), np.repeat(held, 3, axis=1)
-    problem = LeastSquares.towards(np.zeros((len(bodies), 6)), np.outer(chains.spacing.clip(0, 1), [_MOVE_STD**-2] * 6))
-    problem.add(steps, -wanted * stiff, steps.seconds[:, None] / np.where(stiff, _HOLD_STD, _EASE_STD) ** 2)
-    targets = ankles + problem.solve().reshape(-1, 2, 3)
-
-    reach = _STRAIGHTEST * (np.linalg.norm(knees - hips, axis=-1) + np.linalg.norm(ankles - knees, axis=-1))
-    short = (np.linalg.norm(targets - hips, axis=-1) - reach).max(axis=1, initial=0)
-    sunk = np.outer(_eased(short, chains), (0, 0, 1))
+    speed = chains.between(steps).smoothed(velocity.reshape(-1, 6), _STILL_SECONDS).reshape(-1, 2, 3)
+    held = (np.linalg.norm(speed, axis=-1) < still) & ((clearance < _LOW_METRES) & ~free[:, None])[steps.rows].all(
+        axis=1
+    )
     planted = np.zeros((len(bodies), 2), bool)
     planted[steps.rows[:, 0]] = held
-    pose = _reaching(bodies.pose, posed.rotations, knees - hips, ankles - knees, targets + sunk[:, None] - hips)
-    return replace(bodies, pose=pose, pelvis=bodies.pelvis - sunk), planted
+
+    landing = (planted | ((clearance < 0) & ~free[:, None]))[..., None] & _UP.astype(bool)
+    precision = chains.spacing.clip(0, 1)[:, None, None] / np.where(landing, _LANDING_STD, _MOVE_STD) ** 2
+    problem = LeastSquares.towards((-clearance[..., None] * landing).reshape(-1, 6), precision.reshape(-1, 6))
+    stiff = np.repeat(held, 3, axis=1)
+    problem.add(
+        steps, -velocity.reshape(-1, 6) * stiff, steps.seconds[:, None] / np.where(stiff, _HOLD_STD, _EASE_STD) ** 2
+    )
+    spans = ankles + problem.solve().reshape(-1, 2, 3) - hips
+
+    # The body sinks for the leg that carries it to reach. A leg that trails and is too short lifts its heel.
+    reach = _STRAIGHTEST * (np.linalg.norm(knees - hips, axis=-1) + np.linalg.norm(ankles - knees, axis=-1))
+    deepest = np.sqrt((reach**2 - dot(spans[..., :2], spans[..., :2])).clip(0))
+    needed = np.where(planted, -spans[..., 2] - deepest, np.inf).min(axis=1)
+    sunk = _eased(np.nan_to_num(needed, posinf=0).clip(0, _LOW_METRES), chains)
+    spans[..., 2] = np.maximum(spans[..., 2] + sunk[:, None], -deepest)
+    pose = _reaching(bodies.pose, posed.rotations, knees - hips, ankles - knees, spans)
+    return replace(bodies, pose=pose, pelvis=bodies.pelvis - np.outer(sunk, _UP)), planted
+
+
+@cache
+def _feet() -> list[Markers]:
+    skin = mannequin().outline
+    return [
+        Markers(skin.template[own], skin.shapedirs[own], skin.bones[own]) for own in _LEGS[2, :, None] == skin.bones
+    ]
 
 
 def _eased(needed: Floats, chains: Chains) -> Floats:
-    """At least what is `needed`, without sudden changes."""
-    eased = needed
-    for _ in range(3):
-        eased = np.maximum(needed, chains.smoothed(eased[:, None], 0.1)[:, 0])
+    """About what is `needed` at most around each time, without sudden changes."""
+    most = -chains.least_nearby(-needed, _SINK_SECONDS)
+    eased: Floats = chains.smoothed(most[:, None], _SINK_SECONDS / 2)[:, 0]
     return eased
 
 
