@@ -12,6 +12,7 @@ from crowdmesh.scene.records import Observations, Rows
 
 _LEAST_SECONDS, _LEAST_SHARE, _LEAST_SUPPORT = 0.7, 0.2, 0.2
 _CLEAR_SIZE_STD, _SCORE_POWER = 0.15, 4
+_CLEAREST_KEYPOINTS, _LEGIBLE_CONFIDENCE = 6, 0.7
 _EDGE, _NARROWEST = 0.02, 0.35
 """In a box's heights."""
 _NEVER = 2**40
@@ -20,7 +21,8 @@ _NEVER = 2**40
 def support_of(seen: Observations, size_std: Floats, likely: float | None) -> Floats:
     """(N,) from 0 to 1: how far a reading shows that someone is there. The detector believes scores from `likely`."""
     believed = 1 if likely is None else np.minimum(seen.scores / (likely + 0.15), 1) ** _SCORE_POWER
-    support: Floats = believed / (1 + (size_std / _CLEAR_SIZE_STD) ** 2)
+    clearest = np.sort(seen.confidence)[:, -_CLEAREST_KEYPOINTS:].mean(axis=1)
+    support: Floats = believed * np.minimum(clearest / _LEGIBLE_CONFIDENCE, 1) / (1 + (size_std / _CLEAR_SIZE_STD) ** 2)
     return support
 
 
