@@ -94,7 +94,7 @@ class Ran:
         assert all(word in self.err for word in words), self.err
 
     def succeeded(self):
-        assert (self.status, self.err) == (0, "")
+        assert (self.status, self.err) == (0, ""), self.err
         return self.out
 
 

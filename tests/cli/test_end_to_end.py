@@ -5,7 +5,7 @@ import numpy as np
 from command_line import CAMERA, GROUND, in_fresh_process, true_bodies, write_keypoints
 
 import crowdmesh
-from crowdmesh.demo import paint_demo
+from crowdmesh.demo import followed_in, paint_demo, simulate_demo
 from crowdmesh.geometry.boxes import box_around
 
 WATCHED_RUN = """
@@ -41,9 +41,20 @@ def test_the_demo_finds_its_crowd_from_pixels_with_no_connection_and_no_torch(co
     assert {path.name for path in Path("out/demo").iterdir()} == usual | {"painted.png"}
 
 
+def test_the_video_demo_follows_its_people_with_no_connection_and_no_torch(command, tmp_path):
+    assert command("models --fetch").status == 0
+    printed = watched("demo --video", NEVER, tmp_path).succeeded()
+    video, truth = crowdmesh.load("out/demo-video"), simulate_demo()
+    people = followed_in(video, truth)
+    assert sorted(person.number for person in people) == list(video.tracks) and "Found 5 of 5" in printed
+    assert all(person.share > 0.8 for person in people)
+    assert all(abs(each.found_metres - each.true_metres) < 0.4 + 0.15 * each.true_metres for each in people)
+    assert video.shots[0].camera_motion == "carried" and Path("out/demo-video/painted.mp4").exists()
+
+
 def test_a_keypoint_run_loads_no_model_runtime(tmp_path):
     write_keypoints(tmp_path / "k.json")
-    unwanted = NEVER | {"onnxruntime"}
+    unwanted = NEVER | {"onnxruntime", "av"}
     watched("reconstruct --keypoints k.json --outputs scene,csv,npz", unwanted, tmp_path).succeeded()
 
 

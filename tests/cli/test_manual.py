@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import typer
 from command_line import true_bodies, write_camera, write_keypoints, write_photo
+from keypoint_videos import write_clip, write_keypoint_video
 from placement.staging import foreign, scattered, stage
 from support import ROOT
 
@@ -24,6 +25,8 @@ def users_files(command, seen_photos, monkeypatch):
     monkeypatch.setattr("webbrowser.open", bool)
     write_photo("photo.jpg"), write_photo("photos/a.jpg")
     write_camera("camera.json"), write_keypoints("keypoints.json")
+    write_clip("clip.mp4", 2), write_keypoint_video("poses.json")
+    Path("gt.txt").write_text("1,1,100,60,40,120,1,1,1\n")
     np.savez("bodies.npz", joints=true_bodies().keypoints()[:, :17], joint_order="coco")
     frame = {"image": "photo.jpg", "people": [{"box": [210, 70, 270, 180], "height": 1.7}]}
     Path("truth.json").write_text(json.dumps({"frames": [frame]}))
@@ -57,7 +60,7 @@ def test_the_python_in_the_manual_runs(users_files, users_arrays, capfd, manual)
     assert Path("meshes/scene.obj").exists() and Path("placed.npz").exists()
 
 
-@pytest.mark.parametrize("name", ["demo", "reconstruct", "view", "place", "evaluate", "models"])
+@pytest.mark.parametrize("name", ["demo", "reconstruct", "view", "measure", "place", "evaluate", "models"])
 def test_every_option_is_in_the_manual(name):
     for parameter in typer.main.get_command(app).commands[name].params:
         flags = [flag for flag in (*parameter.opts, *parameter.secondary_opts) if flag.startswith("--")]

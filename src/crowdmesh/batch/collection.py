@@ -144,7 +144,9 @@ class Collection:
             return result[0]
 
         groups = [photos[start : start + self._together] for start in range(0, len(photos), self._together)]
-        jobs: Iterator[list[_Job] | PartJob] = chain(groups, *(video.jobs() for video in videos.values()))
+        with_outputs = bool(ray_address) and len(videos) > 1
+        parts = chain.from_iterable(videos[index].jobs(with_outputs) for index in list(videos))
+        jobs: Iterator[list[_Job] | PartJob] = chain(groups, parts)
         work = partial(_do_job, self._work, self._ready, {} if ray_address else videos)
         for job, result in run_jobs(work, jobs, ray_address):
             if isinstance(job, list):

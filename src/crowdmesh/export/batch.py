@@ -19,7 +19,7 @@ INDEX_FILE = "index.html"
 _SCENE, _VIEWER, _TABLE, _COCO = (OUTPUT_FILES[output] for output in ("scene", "viewer", "csv", "coco"))
 _BATCH_COLUMNS = (*FIRST_COLUMNS, "folder", *LATER_COLUMNS)
 _SIGNATURES = {INDEX_FILE: SIGNATURE, _TABLE: encode_table([(*FIRST_COLUMNS, "folder")]).strip(), _COCO: b'[{"folder":'}
-_RESULT_MARKS = {_SCENE: b'"world_from_camera"', VIDEO_FILE: b"video.json", _VIEWER: SIGNATURE}
+_RESULT_MARKS = {_SCENE: b'"world_from_camera"', VIDEO_FILE: b"chunks/0/", _VIEWER: SIGNATURE}
 _START_BYTES = 4096
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from crowdmesh.errors import InputError
 from crowdmesh.limits import MAX_PEOPLE
 from crowdmesh.readers.coco import coco_records
 from crowdmesh.readers.documents import numbers, read_json, require_people, shaped
-from crowdmesh.readers.image_records import ImageRecord, person_ids
+from crowdmesh.readers.image_records import ImageRecord, person_ids, with_reach
 from crowdmesh.readers.observations import LARGEST_FRACTION, observations_from
 from crowdmesh.readers.shapes import CORNERS, as_polygon, file_named, read_points
 from crowdmesh.readers.tables import read_table
@@ -24,18 +25,20 @@ def read_boxes(path: Path) -> list[ImageRecord]:
     if path.suffix.lower() == ".json":
         match document := read_json(path):
             case {"annotations": _} | [{"image_id": _}, *_]:
-                return coco_records(document, path)
+                return with_reach(coco_records(document, path))
         return [record_from_boxes(document, path)]
     table = read_table(path, CORNERS, (), 10 * MAX_PEOPLE)
     boxes, ids, by_image = table.numbers(*CORNERS), table.text("id"), defaultdict(list)
-    for row, image in enumerate(table.text("image") or [""] * len(boxes)):
+    frames = [frame.removesuffix(".0") for frame in table.text("frame") or [""] * len(boxes)]
+    for row, image in enumerate(table.text("image") or frames):
         by_image[image.removeprefix("'")].append(row)
     if "" in by_image and len(by_image) > 1:
         raise InputError(path, f"line {table.lines[by_image[''][0]]} names no image, though others do")
-    return [
+    records = (
         _record(boxes[rows], [f"line {table.lines[i]}" for i in rows], ids and [ids[i] for i in rows], path, image)
         for image, rows in (by_image or {"": []}).items()
-    ]
+    )
+    return with_reach([record if table.text("image") else replace(record, name=None) for record in records])
 
 
 def record_from_boxes(given: Any, source: Path = Path("boxes")) -> ImageRecord:

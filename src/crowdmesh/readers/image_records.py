@@ -68,3 +68,9 @@ class ImageRecord:
         source = f"{self.source}, image {self.name or self.image_id}" if self.image_id else self.source
         require_in_photo(seen.boxes, size, source, self.file_reach)
         return self
+
+
+def with_reach(records: Sequence[ImageRecord]) -> list[ImageRecord]:
+    """The records of one file, each with its `file_reach`."""
+    reach = max((record.observations.boxes.max(initial=0) for record in records), default=0)
+    return [replace(record, file_reach=float(reach)) for record in records]

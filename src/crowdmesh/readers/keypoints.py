@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -12,7 +11,7 @@ from crowdmesh.errors import InputError
 from crowdmesh.readers import pose_tools
 from crowdmesh.readers.coco import coco_records
 from crowdmesh.readers.documents import numbers, read_json, require_people
-from crowdmesh.readers.image_records import ImageRecord
+from crowdmesh.readers.image_records import ImageRecord, with_reach
 from crowdmesh.readers.keypoint_layouts import COCO_LAYOUTS, OPENPOSE_LAYOUTS
 from crowdmesh.readers.names import portable, shared_folders
 from crowdmesh.readers.observations import Listed, keypoint_triples, observations_from
@@ -33,8 +32,7 @@ def read_keypoints(path: str | Path) -> list[ImageRecord]:
         records = [record for file in files for record in _read_file(file, path)]
     else:
         records = _read_file(path, None)
-    reach = max((record.observations.boxes.max(initial=0) for record in records), default=0)
-    return [replace(record, file_reach=float(reach)) for record in records]
+    return with_reach(records)
 
 
 def record_from_array(array: ArrayLike) -> ImageRecord:

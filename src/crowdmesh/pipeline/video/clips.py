@@ -55,6 +55,8 @@ def open_clip(path: Path | None, settings: Settings, records: Sequence[ImageReco
         if records is not None:
             frames = range(footage.first_frame, footage.first_frame + len(footage.times))
             people = by_frame_number(records, frames, settings.end is None, file)
+    for record in filter(None, people or ()):
+        record.for_photo(footage.size)  # Refused now, and not hours into the work.
     return Clip(footage.name, footage.size, footage.times, footage.first_frame, footage.camera, footage, people)
 
 

@@ -50,7 +50,8 @@ def by_frame_number(
     """For these `frames` of a video file, which may run `to_the_end` of it."""
     if not (numbered := _numbered(records, file)):
         raise InputError(file, "for a video, each image needs its frame's number as its name, or at the end of that")
-    counts_from_one = min(numbered) == 1 or records[0].source.suffix.lower() == ".txt" or max(numbered) == frames.stop
+    from_ultralytics = records[0].source.suffix.lower() == ".txt"
+    counts_from_one = min(numbered) == 1 or from_ultralytics or (to_the_end and max(numbered) == frames.stop)
     first = int(min(numbered) > 0 and counts_from_one)
     if min(numbered) > 0 and not first:
         _log.warning("%s begins at frame %d; its frames are taken to count from 0", file, min(numbered))
