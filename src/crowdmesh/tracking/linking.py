@@ -28,8 +28,8 @@ _LOG_UNCLEAR = 2.0
 # Lengths are in standing heights.
 _ACROSS_STD, _RANGE_LOG_STD = 0.035, 0.025
 _SPEED_STD, _VERTICAL = 0.8, 0.3
-_WANDER = 0.25
-"""How much the velocity changes in a second."""
+_WANDER, _LEAP, _PACES = 0.25, 2.5, (0.9, 0.1)
+"""How much the velocity changes in a second, for someone who walks and for an athlete, and the share of each."""
 _FREEDOM = 8
 _END_SECONDS = np.array([0, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0, 1.4, 2.0])
 _LOG_NEWCOMERS, _LOG_AT_EDGE = -6.5, 2.0
@@ -168,15 +168,16 @@ def _candidates(seen: Sightings, tails: _Ends, heads: _Ends, longest: float, ove
 
 def _log_density(tails: _Ends, heads: _Ends, gap: Floats, level: Floats) -> Floats:
     """Of each track's end under the other's motion, by Student's t. The mean of the two ways."""
-    total = np.zeros(len(gap))
+    total = np.zeros((len(_PACES), len(gap)))
+    wander = np.stack([_WANDER**2 * level, _LEAP**2 * np.eye(3)])[:, None] * (abs(gap) ** 3 / 3)[:, None, None]
     for own, other, seconds in ((tails, heads, gap), (heads, tails, -gap)):
         basis = np.c_[np.ones(len(gap)), seconds]
         miss = other.state[:, 0] - np.einsum("na,nai->ni", basis, own.state)
-        covariance = np.einsum("na,nb,nabij->nij", basis, basis, own.covariance) + other.covariance[:, 0, 0]
-        covariance += (_WANDER**2 * abs(gap) ** 3 / 3)[:, None, None] * level
+        covariance = np.einsum("na,nb,nabij->nij", basis, basis, own.covariance) + other.covariance[:, 0, 0] + wander
         squared = dot(miss, np.linalg.solve(covariance, miss[..., None])[..., 0])
         total -= np.linalg.slogdet(2 * np.pi * covariance)[1] / 2 + (_FREEDOM + 3) / 2 * np.log1p(squared / _FREEDOM)
-    return total / 2
+    log_density: Floats = np.logaddexp.reduce(total / 2 + np.log(_PACES)[:, None])
+    return log_density
 
 
 def _probabilities(first: Ints, second: Ints, log_odds: Floats, count: int) -> Floats:

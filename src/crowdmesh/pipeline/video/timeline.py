@@ -103,9 +103,8 @@ class Timeline:
 
 
 def _sighted(readings: Readings, piece: Piece, times: Floats, camera: Camera, settings: Settings) -> Sighted:
-    frames = readings.seen.frames
-    own = readings[
-        (frames >= piece.frames.start) & (frames < piece.frames.stop) & in_view(readings.seen.boxes, camera.width)
-    ]
+    frames, whole = readings.seen.frames, in_view(readings.seen.boxes, camera.width)
+    whole |= ~np.isin(readings.seen.ids, readings.seen.ids[whole])
+    own = readings[(frames >= piece.frames.start) & (frames < piece.frames.stop) & whole]
     seen = replace(own.seen, ids=np.array([piece.ids[person] for person in own.seen.ids.tolist()], int))
     return Sighted.of(seen, times, own.support, in_region(seen.boxes, camera, settings))

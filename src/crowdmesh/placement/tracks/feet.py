@@ -17,39 +17,43 @@ _LEGS = np.array([[JOINTS.index(f"{side}_{part}") for side in SIDES] for part in
 _STILL_SPEED, _STILL_SHARE = 0.3, 0.45
 """A foot slower than this, in metres a second, plus this share of the body's speed, is planted. A swinging foot is
 at least twice as fast as the body, and a gliding one as fast."""
+_DEPTH_TRUST = 0.55
+"""A stride along the line of sight is seen too short, so a planted foot seems to slide with the body."""
 _LOW_METRES = 0.08
-_MOVE_STD, _HOLD_STD, _EASE_STD = 0.04, 0.03, 1.0
-"""Of how far an ankle is moved in metres, of its speed while it is planted, and of the speed of that move."""
-_STRAIGHTEST = 0.999
+_ACROSS_STD, _ALONG_STD, _LANDING_STD = 0.025, 0.08, 0.02
+"""In metres: of how far an ankle is moved, across and along its line of sight, and of a planted foot's clearance."""
+_HOLD_STD, _EASE_STD = 0.02, 1.0
+"""In metres a second: of a planted ankle's speed, and of how fast the move changes otherwise."""
+_ASTRAY_METRES, _ROUNDS = 0.08, 3
+_STRAIGHTEST, _SINK_SECONDS = 0.999, 0.15
 _UP = np.array([0, 0, 1.0])
-_STILL_SECONDS, _SINK_SECONDS, _LANDING_STD = 0.03, 0.15, 0.015
 
 
-def with_planted_feet(bodies: Bodies, level: Floats, free: Bools, chains: Chains) -> tuple[Bodies, Bools]:
+def with_planted_feet(bodies: Bodies, level: Floats, free: Bools, eyes: Floats, chains: Chains) -> tuple[Bodies, Bools]:
     """For bodies in the ground frame, above supports at `level`. Also gives which feet (N, 2) are planted.
 
-    Nothing is held in the rows that are `free`.
+    Nothing is held in the rows that are `free`. Feet keep near their lines of sight from the camera's `eyes` (N, 3).
     """
     posed, steps = bodies.posed(), chains.velocity
     hips, knees, ankles = bodies.placed(posed.joints[:, _LEGS.ravel()]).reshape(-1, 3, 2, 3).swapaxes(0, 1)
     clearance = np.stack([bodies.placed(posed.follow(foot))[..., 2].min(axis=1) - level for foot in _feet()], axis=1)
-    velocity = steps(ankles)
+    velocity, rays = steps(ankles), unit(ankles - eyes[:, None])
     still = _STILL_SPEED + _STILL_SHARE * np.linalg.norm(steps(bodies.pelvis)[:, :2], axis=1, keepdims=True)
-    speed = chains.between(steps).smoothed(velocity.reshape(-1, 6), _STILL_SECONDS).reshape(-1, 2, 3)
-    held = (np.linalg.norm(speed, axis=-1) < still) & ((clearance < _LOW_METRES) & ~free[:, None])[steps.rows].all(
-        axis=1
-    )
-    planted = np.zeros((len(bodies), 2), bool)
-    planted[steps.rows[:, 0]] = held
-
-    landing = (planted | ((clearance < 0) & ~free[:, None]))[..., None] & _UP.astype(bool)
-    precision = chains.spacing.clip(0, 1)[:, None, None] / np.where(landing, _LANDING_STD, _MOVE_STD) ** 2
-    problem = LeastSquares.towards((-clearance[..., None] * landing).reshape(-1, 6), precision.reshape(-1, 6))
-    stiff = np.repeat(held, 3, axis=1)
-    problem.add(
-        steps, -velocity.reshape(-1, 6) * stiff, steps.seconds[:, None] / np.where(stiff, _HOLD_STD, _EASE_STD) ** 2
-    )
-    spans = ankles + problem.solve().reshape(-1, 2, 3) - hips
+    low = (clearance < _LOW_METRES) & ~free[:, None]
+    along = rays[..., None] * rays[..., None, :]
+    shown = velocity - (1 - _DEPTH_TRUST) * rotate(along[steps.rows[:, 0]], velocity)
+    held = (np.linalg.norm(shown, axis=-1) < still) & low[steps.rows].all(axis=1)
+    for _ in range(_ROUNDS):
+        planted = np.zeros((len(bodies), 2), bool)
+        planted[steps.rows[:, 0]] = held
+        landing = (planted | (low & (clearance < 0))) / _LANDING_STD**2
+        moves = np.stack(
+            [_moves(along[:, s], landing[:, s], clearance[:, s], held[:, s], velocity[:, s], chains) for s in (0, 1)], 1
+        )
+        # A slow foot that could only be held far from where it is seen is moving after all.
+        astray = np.linalg.norm(moves - (1 - _ACROSS_STD / _ALONG_STD) * rotate(along, moves), axis=-1) > _ASTRAY_METRES
+        held &= ~astray[steps.rows].any(axis=1)
+    spans = ankles + moves - hips
 
     # The body sinks for the leg that carries it to reach. A leg that trails and is too short lifts its heel.
     reach = _STRAIGHTEST * (np.linalg.norm(knees - hips, axis=-1) + np.linalg.norm(ankles - knees, axis=-1))
@@ -59,6 +63,15 @@ def with_planted_feet(bodies: Bodies, level: Floats, free: Bools, chains: Chains
     spans[..., 2] = np.maximum(spans[..., 2] + sunk[:, None], -deepest)
     pose = _reaching(bodies.pose, posed.rotations, knees - hips, ankles - knees, spans)
     return replace(bodies, pose=pose, pelvis=bodies.pelvis - np.outer(sunk, _UP)), planted
+
+
+def _moves(along: Floats, landing: Floats, clearance: Floats, held: Bools, velocity: Floats, chains: Chains) -> Floats:
+    """(N, 3) for one ankle. `along` (N, 3, 3) projects on its line of sight, and `landing` is a precision."""
+    seconds, steps = chains.spacing.clip(0, 1), chains.velocity
+    normal = along / _ALONG_STD**2 + (np.eye(3) - along) / _ACROSS_STD**2 + landing[:, None, None] * np.diag(_UP)
+    problem = LeastSquares(seconds[:, None, None] * normal, np.outer(-seconds * landing * clearance, _UP))
+    problem.add(steps, -velocity * held[:, None], (steps.seconds / np.where(held, _HOLD_STD, _EASE_STD) ** 2)[:, None])
+    return problem.solve()
 
 
 @cache

@@ -63,9 +63,9 @@ def motion_of(
     pose[:, 0] = rotation_vector(every.rotations(roots, _POSE_MOMENTUM_SECONDS))
     level, unseen = place[:, 3], hidden | ~units.feet_seen(cameras.camera)[nearest]
     on_ground = Bodies(pose, bodies.shape[every.before], own.height, place[:, :3])
-    on_ground, planted = with_planted_feet(on_ground, level, unseen, every.chains)
-
     turn, eye = cameras.poses[every.frames, :3, :3].mT, cameras.poses[every.frames, :3, 3]
+    on_ground, planted = with_planted_feet(on_ground, level, unseen, eye, every.chains)
+
     posed = on_ground.posed()
     outline, keypoints = on_ground.placed(posed.outline()), on_ground.placed(posed.keypoints())
     elevation, pose = outline[..., 2].min(axis=1), on_ground.pose.copy()

@@ -26,7 +26,7 @@ _SIZE_JITTER, _LEAST_SIZE_STD = 0.4, 0.02
 _CONTACT_STD, _RIDING_STD = 0.015, 0.2
 _ROUGHNESS, _ROUGHNESS_GROWTH, _LEVEL_SECONDS, _CLIMB_STD = 0.02, 0.001, 2.0, 0.05
 """In metres: how far the ground is from its plane, nearby and for each metre of distance."""
-_CALM_ACCELERATION, _ACTIVITY_SECONDS = np.array([1.0, 1.0, 2.0]), 0.25
+_CALM_ACCELERATION, _ACTIVITY_SECONDS = np.array([1.0, 1.0, 2.0, np.inf, np.inf]), 0.25
 _SLIP_STD, _SLIDING = 0.05, 0.3
 """In metres a second. Someone whose feet are faster is on wheels, on skis or in the air."""
 
@@ -69,32 +69,41 @@ def solve_paths(
     state = np.c_[by_size, raised * (by_size[:, 2] + low), 0 * low]
     state[:, 3:4] = chains.smoothed(state[:, 3:4], ERROR_SECONDS)
     for attempt in range(_ROUNDS):
-        misfit = (rotate(design, state) - wanted) * (attempt > 0)
-        sight = share / sight_std**2 * _cauchy(np.linalg.norm(misfit[:, :3], axis=1) / sight_std / 3)
+        # The first round has only the noisy path by size to judge by, and so weighs everything alike.
+        judged = attempt > 0
+        misfit, speed, acceleration = (
+            (rotate(design, state) - wanted) * judged,
+            steps(state) * judged,
+            bends(state) * judged,
+        )
         # A lowest point may be in the air, but not under the ground.
-        lift = (misfit[:, 4] if attempt else _seeming_lift(by_size[:, 2] + low, chains) / 3).clip(0)
+        lift = (misfit[:, 4] if judged else _seeming_lift(by_size[:, 2] + low, chains) / 3).clip(0)
+        sight = share / sight_std**2 * _cauchy(np.linalg.norm(misfit[:, :3], axis=1) / sight_std / 3)
         precision = np.c_[
             np.repeat(sight[:, None], 3, axis=1),
             share / (_SIZE_JITTER * size_std) ** 2 * _cauchy(misfit[:, 3] / size_std),
             share / contact_std**2 * cues.contact * _cauchy(lift / contact_std / 1.5) ** 2,
-            seconds / (2 * _LEVEL_SECONDS * roughness**2) * _cauchy(state[:, 3] / seeming / 3) ** 2 * (1 - raised)
-            + 1e-6,
-            seconds / (2 * ERROR_SECONDS * size_std**2) * _cauchy(state[:, 4] / size_std / 3),
+            seconds / (2 * _LEVEL_SECONDS * roughness**2) * _cauchy(state[:, 3] / seeming / 3) ** 2 * ~raised + 1e-6,
+            seconds / (2 * ERROR_SECONDS * size_std**2),
         ]
-        weighted = design.mT * precision[:, None]
-        problem = LeastSquares(weighted @ design, rotate(weighted, wanted))
-
-        speed, drift = steps(state) * (attempt > 0), np.zeros((len(steps.rows), 5))
-        steadiness = np.zeros_like(drift)
+        drift, steadiness = np.zeros((2, len(steps.rows), 5))
         steadiness[:, 3] = steps.seconds / _CLIMB_STD**2 * _cauchy(speed[:, 3] / _CLIMB_STD / 2)
         steadiness[:, 4] = steps.seconds * ERROR_SECONDS / (2 * size_std[steps.rows].max(axis=1, initial=0) ** 2)
         if attempt > 1:
             drift[:, :2], steadiness[:, :2] = _by_planted_foot(speed[:, :2], strides, chains)
-        problem.add(steps, drift, steadiness)
-
-        activity = chains.between(bends).smoothed(bends(state[:, :3]) ** 2 * (attempt > 0), _ACTIVITY_SECONDS)
+        activity = chains.between(bends).smoothed(acceleration**2, _ACTIVITY_SECONDS)
         stiffness = (bends.seconds / _READING_SECONDS)[:, None] / (_CALM_ACCELERATION**2 + activity)
-        problem.add(bends, np.zeros((len(bends.rows), 5)), np.pad(stiffness, [(0, 0), (0, 2)]))
+
+        # Whatever wobbles in the picture costs less in metres the nearer it is. That must not draw people nearer.
+        wobble = dot(precision, misfit**2 * (1, 1, 1, 0, 1, 0, 0))
+        wobble[steps.rows[:, 0]] += steadiness[:, 3] * speed[:, 3] ** 2
+        sideways = rotate(across[bends.rows[:, 1]], acceleration)
+        wobble[bends.rows[:, 1]] += dot((stiffness * acceleration)[:, :3], sideways)
+
+        weighted = design.mT * precision[:, None]
+        problem = LeastSquares(weighted @ design, rotate(weighted, wanted) + np.outer(wobble, _SIZE_ERROR))
+        problem.add(steps, drift, steadiness)
+        problem.add(bends, 0 * acceleration, stiffness)
         state = problem.solve()
     return Paths(state[:, :3], state[:, 3])
 
