@@ -80,7 +80,7 @@ class Chains:
     def nearby(self, seconds: float) -> Ints:
         """(N, 2): the range of each row's own chain that lies within so many seconds of it."""
         clock = self.clock(seconds)
-        return np.searchsorted(clock, np.c_[clock - seconds, clock + seconds])
+        return np.asarray(np.searchsorted(clock, np.c_[clock - seconds, clock + seconds]))
 
     def least_nearby(self, values: Floats, seconds: float) -> Floats:
         return np.minimum.reduceat(np.append(values, 0), self.nearby(seconds).ravel())[::2]

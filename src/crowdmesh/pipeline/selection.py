@@ -1,7 +1,5 @@
 """Who is in the scene, and by which number. Numbers are given first, so nobody's changes when others are left out."""
 
-from dataclasses import replace
-
 import cv2
 import numpy as np
 
@@ -37,4 +35,4 @@ def for_kept(constraints: Constraints, kept: Bools) -> Constraints:
     heights = constraints.heights_of(len(kept))
     for number in np.flatnonzero(np.isfinite(heights) & ~kept)[:1]:
         raise InputError(f"height of person {number}", "they are dropped, or outside the region")
-    return replace(constraints, heights={row: h for row, h in enumerate(heights[kept].tolist()) if np.isfinite(h)})
+    return constraints.by_row(np.flatnonzero(kept))

@@ -1,11 +1,12 @@
 """What the user knows."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 from scipy.spatial.transform import RigidTransform
 
-from crowdmesh.arrays import Floats
+from crowdmesh.arrays import Floats, Ints
 from crowdmesh.errors import InputError
 
 
@@ -62,6 +63,17 @@ class Constraints:
             raise InputError("camera height", f"{self.camera_height:g} is not a height in metres (0.01 to 2000)")
         if self.pitch_degrees is not None and not -90 <= self.pitch_degrees <= 90:
             raise InputError("pitch", f"{self.pitch_degrees:g} is not an angle from -90 to 90 degrees")
+
+    @property
+    def tells_of_view(self) -> bool:
+        """Whether anything is known of where the camera is."""
+        facts = self.camera_height, self.pitch_degrees, self.control_points, self.world_from_camera
+        return bool(self.distances) or any(fact is not None for fact in facts)
+
+    def by_row(self, numbers: Ints) -> Self:
+        """With the heights by row, for people with these numbers."""
+        heights = {row: self.heights[number] for row, number in enumerate(numbers.tolist()) if number in self.heights}
+        return replace(self, heights=heights)
 
     def heights_of(self, count: int) -> Floats:
         """(count,) metres, NaN where unknown."""

@@ -17,7 +17,8 @@ _PEOPLE_STD = np.array([0.6, 5.0, 6.0])
 _READING_SECONDS = 0.3
 _WORTH = 0.35
 """Parts share their clothes and their light."""
-_CHANGE_SECONDS, _CHANGE_LOG_ODDS = 1.5, 2.0
+_CHANGE_SECONDS, _CHANGE_SHARE = 1.5, 0.25
+"""Colours have changed when their log-odds fall to this share of those of the very same colours."""
 
 
 @dataclass(frozen=True)
@@ -58,9 +59,9 @@ def colour_changes(appearance: Floats, chains: Chains) -> Bools:
     """(N,): the rows that begin a track, or from which on it has someone else's colours."""
     rows, (before, after) = np.arange(len(chains)), chains.nearby(_CHANGE_SECONDS).T
     colours = Colours.between(appearance, chains, np.r_[before, rows], np.r_[rows, after])
-    log_odds = colours.log_odds(rows, rows + len(rows))
+    log_odds, alike = colours.log_odds(rows, rows + len(rows)), colours.log_odds(rows, rows)
     lowest = chains.least_nearby(log_odds, _CHANGE_SECONDS)
-    changes: Bools = (before == rows) | ((log_odds == lowest) & (log_odds < _CHANGE_LOG_ODDS))
+    changes: Bools = (before == rows) | ((log_odds == lowest) & (log_odds < _CHANGE_SHARE * (alike - 1)) & (alike > 1))
     return changes
 
 

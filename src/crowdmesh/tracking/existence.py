@@ -29,7 +29,7 @@ def support_of(seen: Observations, size_std: Floats, likely: float | None) -> Fl
 def overlap_of(seen: Observations) -> Floats:
     """(N,): the most that each box shares with another in its frame, over its own area."""
     span = np.ptp(seen.boxes[:, ::2]) + 1 if len(seen) else 0
-    pairs, overlap = np.stack(overlapping(seen.boxes + np.outer(seen.frames, (span, 0, span, 0)))), np.zeros(len(seen))
+    pairs, overlap = np.stack(overlapping(seen.boxes + seen.frames[:, None] * span * (1, 0, 1, 0))), np.zeros(len(seen))
     np.maximum.at(overlap, pairs, box_intersection(*seen.boxes[pairs]) / box_area(seen.boxes[pairs]))
     return overlap
 

@@ -23,8 +23,9 @@ _LAST_ROUNDS = (0.3, 0.9), (0.7, 0.8), (1.5, 0.8), (LONGEST_GAP_SECONDS, 0.85), 
 _OVERLAP_STEPS = 2
 """For so many readings one person may have been found twice."""
 _CANDIDATES = 12
-_MEETING_OVERLAP, _MEETING_SECONDS, _OVERLAP_NOISE, _MIXING = 0.5, 0.7, 1.0, 0.7
-_LOG_UNCLEAR = 2.0
+_MEETING_OVERLAP, _MEETING_SECONDS = 0.5, 0.7
+_MIXING = 0.7
+"""The share by which colours count for less in a box that lies wholly in another."""
 # Lengths are in standing heights.
 _ACROSS_STD, _RANGE_LOG_STD = 0.035, 0.025
 _SPEED_STD, _VERTICAL = 0.8, 0.3
@@ -32,11 +33,10 @@ _WANDER, _LEAP, _PACES = 0.25, 2.5, (0.9, 0.1)
 """How much the velocity changes in a second, for someone who walks and for an athlete, and the share of each."""
 _FREEDOM = 8
 _END_SECONDS = np.array([0, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0, 1.4, 2.0])
-_LOG_NEWCOMERS, _LOG_AT_EDGE = -6.5, 2.0
-"""The density, in a cubic standing height, of people who are first seen in a frame. More come and go at its edge."""
+_LOG_NEWCOMERS, _LOG_UNCLEAR, _LOG_AT_EDGE = -6.5, 2.0, 2.0
+"""The density, in a cubic standing height, of tracks that begin in a frame. Unclear ones begin and end more often, and
+so do those at the side of the picture."""
 _LOG_MISSED, _MISSED_SECONDS = -2.5, 1.5
-_GAP_PER_SEEN = 1.0
-"""A track that is seen only briefly may be scenery, and is not carried through a far longer gap."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class _Ends(Rows):
 
 def link(seen: Sightings, up: Floats) -> Ints:
     """(N,): a number that the rows of one person share. It is −1 for a second reading of someone in one frame."""
-    ids = np.arange(len(seen))
+    ids: Ints = np.arange(len(seen))
     if not len(seen):
         return ids
     level = np.eye(3) - (1 - _VERTICAL**2) * np.outer(up, up)
@@ -80,7 +80,7 @@ def link(seen: Sightings, up: Floats) -> Ints:
     # are cut there and joined again.
     order = np.lexsort((seen.times, ids))
     chains, overlap = Chains(ids[order], seen.times[order]), seen.overlap[order]
-    meeting = (overlap > _MEETING_OVERLAP) & (overlap == chains.least_nearby(-overlap, _MEETING_SECONDS) * -1)
+    meeting = (overlap > _MEETING_OVERLAP) & (overlap == -chains.least_nearby(-overlap, _MEETING_SECONDS))
     ids[order] = np.cumsum(meeting | colour_changes(_unmixed(seen)[order], chains))
     for longest, least in _LAST_ROUNDS:
         kept = ids >= 0
@@ -93,26 +93,20 @@ def link(seen: Sightings, up: Floats) -> Ints:
 def _joined(seen: Sightings, ids: Ints, level: Floats, longest: float, least: float, overlap: int) -> Ints:
     along = seen.pelvis[..., None] * seen.pelvis[:, None] * (_RANGE_LOG_STD**2 + seen.size_std**2)[:, None, None]
     noise = along + (_ACROSS_STD**2 + (seen.size_std / 2) ** 2)[:, None, None] * np.eye(3)
-    noise *= (1 + _OVERLAP_NOISE * seen.overlap)[:, None, None] ** 2
+    noise *= (1 + seen.overlap)[:, None, None] ** 2
     order = np.lexsort((seen.times, ids))
     chains = Chains(ids[order], seen.times[order])
     tails, heads = (_ends(seen, noise, level, order, chains, way) for way in (-1, 1))
     first, second = _candidates(seen, tails, heads, longest, overlap)
     last, following = seen[tails.rows[first]], seen[heads.rows[second]]
     gap, seconds = following.times - last.times, chains.total(seen.support[order] * chains.spacing.clip(0, 0.3))
-
-    log_odds = (
-        _log_density(tails[first], heads[second], gap, level)
-        - _LOG_NEWCOMERS
-        - _LOG_UNCLEAR * (2 - last.support - following.support)
-    )
+    # A track that is seen only briefly may be scenery, and is not carried through a far longer gap.
+    unlikely = gap.clip(0) * (1 / _MISSED_SECONDS + 1 / (np.minimum(seconds[first], seconds[second]) + 0.1))
+    unlikely += _LOG_AT_EDGE * last.at_edge + _LOG_AT_EDGE * following.at_edge - _LOG_MISSED
+    unjoined = _LOG_NEWCOMERS + _LOG_UNCLEAR * (2 - last.support - following.support)
+    log_odds = _log_density(tails[first], heads[second], gap, level) - unjoined
     log_odds += Colours.of(_unmixed(seen)[order], chains).log_odds(first, second)
-    unseen = (
-        _LOG_MISSED - gap / _MISSED_SECONDS - gap / (_GAP_PER_SEEN * np.minimum(seconds[first], seconds[second]) + 0.1)
-    )
-    log_odds += (following.steps != last.steps + 1) * (
-        unseen.clip(None, _LOG_MISSED) - _LOG_AT_EDGE * last.at_edge - _LOG_AT_EDGE * following.at_edge
-    )
+    log_odds -= unlikely * (following.steps != last.steps + 1)
     joined = _probabilities(first, second, log_odds, len(tails)) > least
     joins = coo_array((joined[joined], (first[joined], second[joined])), shape=(len(tails),) * 2)
     new_ids: Ints = connected_components(joins, directed=False)[1][chains.index][order.argsort()]
@@ -120,10 +114,9 @@ def _joined(seen: Sightings, ids: Ints, level: Floats, longest: float, least: fl
 
 
 def _unmixed(seen: Sightings) -> Floats:
-    """Colours count for less where they may be a neighbour's."""
-    return np.concatenate(
-        [seen.appearance[..., :3], seen.appearance[..., 3:] * (1 - _MIXING * seen.overlap)[:, None, None]], axis=-1
-    )
+    appearance = seen.appearance.copy()
+    appearance[..., 3] *= 1 - _MIXING * seen.overlap[:, None]
+    return appearance
 
 
 def _ends(seen: Sightings, noise: Floats, level: Floats, order: Ints, chains: Chains, way: int) -> _Ends:

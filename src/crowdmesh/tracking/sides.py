@@ -20,7 +20,7 @@ _STATES = np.array(list(product((False, True), repeat=3)))
 def with_steady_sides(seen: Observations, chains: Chains) -> Observations:
     """Swaps the sides of the legs, or of all the rest, wherever that makes their motion much smoother."""
     order, own = np.tile(np.arange(len(ON_LEGS)), (len(seen), 1)), np.arange(len(seen))
-    # From frame to frame of a fast video, noise hides how limbs move. So a flicker shows there, and a step only in fewer.
+    # A flicker shows from frame to frame. A whole step on the wrong side shows only over longer spans.
     _, fewer, standing_for = np.unique(np.c_[chains.ids, (chains.times + 1e-3) // _SWAP_SECONDS], True, True, axis=0)
     for part in (ON_LEGS, ~ON_LEGS):
         swapped = np.zeros(len(seen), bool)

@@ -12,12 +12,17 @@ from crowdmesh.body.model import BodyModel
 from crowdmesh.calibration import calibrate
 from crowdmesh.calibration.scene_cues import SceneCue
 from crowdmesh.calibration.tracks import HeightCue, lens_cue
+from crowdmesh.errors import InputError
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.geometry.planes import Ground
 from crowdmesh.geometry.rotations import rotate
 from crowdmesh.likelihood import People
 from crowdmesh.likelihood.tracks import levelled, people_of_tracks, typical_rows
-from crowdmesh.pipeline.video.parts import Readings
+from crowdmesh.pipeline import inputs
+from crowdmesh.pipeline.settings import Settings
+from crowdmesh.pipeline.stages import depth_cues, line_cues
+from crowdmesh.pipeline.video.clips import Clip
+from crowdmesh.pipeline.video.parts import Readings, camera_of, photo_of
 from crowdmesh.pipeline.video.timeline import Piece, Timeline
 from crowdmesh.scene.calibration import Calibration
 from crowdmesh.scene.constraints import Constraints
@@ -25,16 +30,40 @@ from crowdmesh.scene.video import CameraMotion
 from crowdmesh.tracking.camera import Footing, Turns, camera_path, camera_turns
 from crowdmesh.tracking.joining import continued
 
+_log = logging.getLogger("crowdmesh")
 _MOST_ROWS, _ROWS_A_TRACK, _FEWEST_ROWS = 3000, 24, 6
 _MOVING_PIECES = 3
 """A moving camera's turns drift, so only so many of its pieces, with people in them, are pooled."""
 _USUAL_HEIGHT, _RANGE_LOG_STD = 1.72, 0.07
 
 
-def calibrate_shot(
+def calibrate_shot(clip: Clip, timeline: Timeline, shot: int, settings: Settings, model: BodyModel) -> Calibration:
+    """Of its first frame. What the user knows of the view holds for the first shot; the lens and heights for all."""
+    given, known, lens = inputs.given_calibration(settings), inputs.constraints(settings), camera_of(clip, settings)
+    start = timeline.frames(shot).start
+    if given and not shot:
+        if not given.ground:
+            raise InputError("calibration", "it has no ground, which a video needs")
+        return given
+    if shot == 1 and (given or known.tells_of_view):
+        _log.warning(
+            "%s has a cut at %.2f s; what you gave of the view holds only before it", clip.name, clip.times[start]
+        )
+    cues: list[SceneCue] = []
+    if timeline.people(shot):
+        first = timeline.readings(timeline.shots[shot], start, start + 1)
+        photo = photo_of(next(clip.footage.frames(start, start + 1)), clip.name) if clip.footage else None
+        cues += line_cues(photo, lens, np.vstack([first.seen.boxes, np.zeros(4)]))
+        if settings.uses_depth and not (shot and settings.given("depth", "ground_mask")):
+            depth, mask = inputs.depth_map(settings, photo, lens), inputs.ground_mask(settings, photo, lens)
+            cues += depth_cues(depth, mask, lens, first.unit_bodies(lens, model)[0], first.seen.boxes)
+    return _from_tracks(timeline, shot, lens, cues, Constraints(known.heights) if shot else known, model)
+
+
+def _from_tracks(
     timeline: Timeline, shot: int, lens: Camera, cues: list[SceneCue], constraints: Constraints, model: BodyModel
 ) -> Calibration:
-    """Of its first frame. The second round has the lens and the ground of the first to go by."""
+    """In two rounds. The second has the lens and the ground of the first to go by."""
     pieces, frames = timeline.shots[shot], timeline.frames(shot)
     calibration = None
     for _ in range(2):
@@ -53,18 +82,13 @@ def calibrate_shot(
         drop = -dot(everyone.sightlines.adjusted(np.array(camera.fx), up).sole, up)
         rows, typical = typical_rows(bodies, drop, moments)
         guessed = chains.mean(readings.guesses.height, bodies.clarity)[chains.index[rows]]
-        known = by_row(constraints, chains.ids[rows].tolist())
+        known = constraints.by_row(chains.ids[rows])
         further: list[SceneCue] = [HeightCue.of(everyone, chains)] if len(chains.velocity.rows) else []
         further += [lens_cue(each.log_focal, each.log_focal_std) for each in turns if each.log_focal_std < np.inf]
         people = people_of_tracks(typical, guessed, camera.fx, known)
-        calibration = calibrate(people, lens, cues + further, known)
+        calibration = calibrate(people, lens, cues + further * bool(len(people)), known)
     assert calibration
     return calibration
-
-
-def by_row(constraints: Constraints, ids: Sequence[int]) -> Constraints:
-    heights = {row: constraints.heights[person] for row, person in enumerate(ids) if person in constraints.heights}
-    return replace(constraints, heights=heights)
 
 
 def camera_poses(
@@ -85,7 +109,7 @@ def camera_poses(
             )
             footing = footing[bodies.feet_seen(camera) & (readings.guesses.height > 0.9 * _USUAL_HEIGHT)]
         if turns.zoomed:
-            logging.getLogger("crowdmesh").warning("the lens zooms after %.1f s, so distances there are off", times[0])
+            _log.warning("the lens zooms after %.1f s, so distances there are off", times[0])
         up = turns.first_from_camera[joint] @ poses[-1][-1, 2, :3]
         path = camera_path(segment.features, times, camera, turns, Ground(up, ground.offset), footing)
         if piece.frames.start > segment.start:

@@ -1,5 +1,6 @@
 """The parts of a video joined into shots, with one id for each person. Parts are read again when they are needed."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -45,6 +46,10 @@ class Timeline:
                     self.shots[-1].append(piece)
                     sighted.append(_sighted(segment.readings, piece, times, camera, settings))
         self._number, self._spans = self._numbered(Sighted.concatenate(sighted).merged(), next(fresh), settings)
+        self._people: list[dict[int, range]] = [{} for _ in self.shots]
+        stops = [pieces[-1].frames.stop for pieces in self.shots]
+        for person, span in self._spans.items():
+            self._people[bisect_right(stops, span.start)][person] = span
 
     def frames(self, shot: int) -> range:
         return range(self.shots[shot][0].frames.start, self.shots[shot][-1].frames.stop)
@@ -54,7 +59,7 @@ class Timeline:
 
     def people(self, shot: int) -> dict[int, range]:
         """The frames of each person who is kept."""
-        return {person: span for person, span in self._spans.items() if span.start in self.frames(shot)}
+        return self._people[shot]
 
     def readings(self, pieces: Sequence[Piece], start: int = 0, stop: int = 2**62) -> Readings:
         """Of the people who are kept, in these frames of the pieces, with their final ids."""

@@ -28,15 +28,20 @@ _BOX_SECONDS = 0.25
 
 @dataclass(frozen=True)
 class Cameras:
-    """Of every frame of a video."""
+    """Of every frame of a shot."""
 
     camera: Camera
     times: Floats
+    """Of the whole video's frames."""
+    start: int
     poses: Floats
-    """(F, 4, 4): to the ground frame."""
+    """(F, 4, 4): to the ground frame, from the frame `start` on."""
     world_from_ground: Floats
     """(3, 3)"""
     plan_from_ground: Floats
+
+    def poses_at(self, frames: Ints) -> Floats:
+        return self.poses[frames - self.start]
 
 
 def motion_of(
@@ -52,18 +57,21 @@ def motion_of(
 
     A reading is `missed` if the person was looked for in vain since the last. `statures` has a row for each.
     """
-    read, poses = Chains(seen.ids, cameras.times[seen.frames]), cameras.poses[seen.frames]
+    read, poses = Chains(seen.ids, cameras.times[seen.frames]), cameras.poses_at(seen.frames)
     paths = solve_paths(units, statures.height, statures.raised, poses, cameras.camera.fx, read)
     every = Resampling.of(read, seen.frames, cameras.times, frames.start, frames.stop)
     hidden, nearest, own = missed[every.after] & (every.since > 0), every.nearest, statures[every.before]
 
     place, velocity = every.cubic(np.c_[paths.pelvis, paths.level], _PATH_MOMENTUM_SECONDS)
-    pose = every.cubic(bodies.pose.reshape(len(bodies), -1), _POSE_MOMENTUM_SECONDS)[0].reshape(len(place), -1, 3)
+    pose = every.cubic(bodies.pose.reshape(len(bodies), -1), _POSE_MOMENTUM_SECONDS)[0].reshape(
+        -1, *bodies.pose.shape[1:]
+    )
     roots = poses[:, :3, :3] @ rotation_matrix(bodies.pose[:, 0])
     pose[:, 0] = rotation_vector(every.rotations(roots, _POSE_MOMENTUM_SECONDS))
     level, unseen = place[:, 3], hidden | ~units.feet_seen(cameras.camera)[nearest]
-    on_ground = Bodies(pose, bodies.shape[every.before], own.height, place[:, :3])
-    turn, eye = cameras.poses[every.frames, :3, :3].mT, cameras.poses[every.frames, :3, 3]
+    on_ground = Bodies(pose, bodies.shape[read.starts[read.index]][every.before], own.height, place[:, :3])
+    poses = cameras.poses_at(every.frames)
+    turn, eye = poses[:, :3, :3].mT, poses[:, :3, 3]
     on_ground, planted = with_planted_feet(on_ground, level, unseen, eye, every.chains)
 
     posed = on_ground.posed()
@@ -98,7 +106,7 @@ def _places(position: Floats, support: Ints, statures: Statures, drift: Floats) 
 
 
 def _boxes(outline: Floats, pelvis: Floats, seen: Floats, every: Resampling, camera: Camera) -> Floats:
-    """Around the body, and around the room that it takes over a stride, with the clothes and bags in the boxes `seen`."""
+    """Around the body, and the room that it takes over a stride, with the clothes and bags that were `seen`."""
     size, outwards = np.array([camera.width, camera.height]), np.array([-1, -1, 1, 1])
     boxes, middle = box_around(outline.clip(-2 * size, 3 * size)), np.tile(pelvis.clip(-2 * size, 3 * size), 2)
     side = (boxes[:, 2:] - boxes[:, :2]).max(axis=1, keepdims=True).clip(1)
