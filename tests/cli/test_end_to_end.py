@@ -54,7 +54,7 @@ def test_the_video_demo_follows_its_people_with_no_connection_and_no_torch(comma
 
 def test_a_keypoint_run_loads_no_model_runtime(tmp_path):
     write_keypoints(tmp_path / "k.json")
-    unwanted = NEVER | {"onnxruntime", "av"}
+    unwanted = NEVER | {"onnxruntime", "av", "crowdmesh.tracking"}
     watched("reconstruct --keypoints k.json --outputs scene,csv,npz", unwanted, tmp_path).succeeded()
 
 

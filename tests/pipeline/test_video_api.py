@@ -11,7 +11,7 @@ from keypoint_videos import FPS, pictures, truth, write_clip, write_keypoint_vid
 from PIL import Image
 
 import crowdmesh
-from crowdmesh.pipeline.video import writing
+from crowdmesh.pipeline.video import running, writing
 
 FOCAL = truth().shots[0].camera.fx
 
@@ -66,7 +66,7 @@ def test_the_api_and_the_command_write_the_same_files(video, files, command):
 def test_nothing_is_left_behind(files, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     opened = [tempfile.TemporaryFile() for _ in range(2)]  # noqa: SIM115
-    monkeypatch.setattr("crowdmesh.pipeline.video.running.TemporaryFile", iter(opened).__next__)
+    monkeypatch.setattr(running, "TemporaryFile", iter(opened).__next__)
     frames = crowdmesh.reconstruct(keypoints=files / "k.json", fps=FPS, start=1, end=2).frames
     gc.collect()
     assert [scene.time for scene in frames] == pytest.approx([1, 1.2, 1.4, 1.6, 1.8]) and not any(tmp_path.iterdir())
@@ -83,7 +83,7 @@ def test_a_videos_calibration_serves_photos_and_videos(video, files, tmp_path):
 
 
 def test_folders_give_videos_only_when_asked(tmp_path, seen_photos, caplog, monkeypatch):
-    monkeypatch.setattr("crowdmesh.batch.api.reconstruct_clip", lambda clip, _: crowdmesh.Video(**vars(truth())))
+    monkeypatch.setattr(running, "reconstruct_clip", lambda *_: crowdmesh.Video(**vars(truth())))
     write_photo(tmp_path / "a.jpg"), write_clip(tmp_path / "day/b.mp4", 2)
     assert [scene.image for scene in crowdmesh.reconstruct_many(tmp_path)] == ["a.jpg"] and "b.mp4" in caplog.text
     scene, video = crowdmesh.reconstruct_many(tmp_path, videos=True)

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any, Literal, overload
 
 from crowdmesh.batch.discovery import find_sources
+from crowdmesh.batch.source import Source
 from crowdmesh.errors import InputError
 from crowdmesh.pipeline.inputs import given_calibration
 from crowdmesh.pipeline.result import Scene
 from crowdmesh.pipeline.settings import Location, Settings, documented_with
 from crowdmesh.pipeline.stages import solve_scene
 from crowdmesh.pipeline.video.result import Video
-from crowdmesh.pipeline.video.running import reconstruct_clip
 
 Paths = Location | Iterable[Location]
 OnError = Callable[[InputError], object] | None
@@ -54,8 +54,7 @@ def reconstruct_many(
                 if source.fault:
                     raise source.fault
                 if source.medium == "video":
-                    clip = source.open_clip(settings)
-                    yield replace(reconstruct_clip(clip, settings), name=str(source.name.with_name(clip.name)))
+                    yield _video(source, settings)
                 else:
                     yield replace(solve_scene(source.open(), source.record, settings), image=str(source.name))
             except InputError as error:
@@ -64,3 +63,10 @@ def reconstruct_many(
                 on_error(error if error.args[0] == str(source) else InputError(source, str(error)))
 
     return results()
+
+
+def _video(source: Source, settings: Settings) -> Video:
+    from crowdmesh.pipeline.video.running import reconstruct_clip  # Photos need not wait for its stages.
+
+    clip = source.open_clip(settings)
+    return replace(reconstruct_clip(clip, settings), name=str(source.name.with_name(clip.name)))

@@ -1,18 +1,19 @@
 """Reconstructing many photos and videos into one output folder."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from crowdmesh.batch.fingerprints import digest, settings_digest
 from crowdmesh.batch.jobs import attempt, run_jobs
 from crowdmesh.batch.source import Source
 from crowdmesh.batch.store import ResultStore
-from crowdmesh.batch.videos import PartJob, Progress, VideoRun
 from crowdmesh.errors import CrowdmeshError, InputError
 from crowdmesh.export.batch import write_batch
 from crowdmesh.pipeline.inputs import check_files, given_calibration
@@ -22,6 +23,9 @@ from crowdmesh.pipeline.stages import solve_scene
 from crowdmesh.readers.boxes import as_region
 from crowdmesh.readers.cameras import read_camera
 from crowdmesh.readers.smpl import read_smpl
+
+if TYPE_CHECKING:
+    from crowdmesh.batch.videos import PartJob, Progress, VideoRun
 
 Result: TypeAlias = tuple[str, dict[str, bytes]]
 """A line that sums it up, and the content of each file."""
@@ -94,6 +98,8 @@ class Collection:
                 fingerprint = digest(self._digests[source.medium], source.fingerprint())
                 outputs = self._outputs[source.medium]
                 if source.medium == "video":
+                    from crowdmesh.batch.videos import VideoRun  # Photos need not wait for its stages.
+
                     video = VideoRun(store, index, source, fingerprint, self._ready, outputs, force, progress)
                     if video.missing:
                         videos[index] = video

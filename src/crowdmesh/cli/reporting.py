@@ -26,15 +26,15 @@ def report(
     counts: Counter[str] = Counter()
     media, total = Counter(source.medium for source in collection.sources), len(collection.sources)
     with progress_bars() as show:
-        if total > 1 or media["photo"]:
-            show(title, 0, total)
+        count_done = show if total > 1 or media["photo"] else lambda *_: None  # One video has its own bars.
+        count_done(title, 0, total)
         for outcome in collection.run(force, ray_address, show):
             if outcome.error:
                 complain(_about(str(outcome.source), outcome.error))
             elif outcome.summary or total == 1:
                 say(f"{outcome.source} -> {outcome.folder}: {outcome.summary or 'already done (--force redoes it)'}")
             counts["failed" if outcome.error else done_word if outcome.summary else "already done"] += 1
-            show(title, counts.total(), total)
+            count_done(title, counts.total(), total)
     if total > 1:
         inputs = " and ".join(f"{count} {medium}{'s' * (count > 1)}" for medium, count in sorted(media.items()))
         say(f"{inputs}: {', '.join(f'{count} {what}' for what, count in sorted(counts.items()))}")

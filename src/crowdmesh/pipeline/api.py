@@ -15,7 +15,6 @@ from crowdmesh.pipeline.settings import Location, Settings, documented_with
 from crowdmesh.pipeline.stages import solve_scene
 from crowdmesh.pipeline.video.clips import open_clip
 from crowdmesh.pipeline.video.result import Video
-from crowdmesh.pipeline.video.running import reconstruct_clip
 from crowdmesh.scene.video import VideoReconstruction
 
 
@@ -49,6 +48,8 @@ def reconstruct(photo: PhotoSource | None = None, **options: Any) -> Scene | Vid
         raise InputError("photo", "give a photo or a video, keypoints, or both")
     path = Path(photo) if isinstance(photo, str | os.PathLike) else None
     if (path and is_video(path)) or (settings.fps is not None and (photo is None or (path and path.is_dir()))):
+        from crowdmesh.pipeline.video.running import reconstruct_clip  # Photos need not wait for its stages.
+
         return reconstruct_clip(open_clip(path, settings), settings)
     settings.require_no_video()
     opened = None if photo is None else open_photo(photo)
