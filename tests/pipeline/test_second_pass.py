@@ -73,8 +73,8 @@ def test_only_the_network_and_the_fit_run_again(crowd, monkeypatch, ground, runs
         real = getattr(module, name)
         monkeypatch.setattr(module, name, lambda *a, **k: calls.update([name]) or real(*a, **k))
 
-    for name in ("predict", "view_people", "nearest_neighbours", "_groups"):
+    for name in ("predict", "view_people", "nearest_neighbours"):
         count(recovery, name)
     count(stages, "calibrate")
     crowdmesh.reconstruct(keypoints=keypoints_of(crowd), camera=CAMERA, ground=ground)
-    assert calls == {"predict": runs, "view_people": 1, "nearest_neighbours": 1, "_groups": 1, "calibrate": 1}
+    assert calls == {"predict": runs, "view_people": 1, "nearest_neighbours": 1, "calibrate": 1}

@@ -61,9 +61,8 @@ def test_the_gradient_is_that_of_the_cost(sloped):
     scene = stage([*spots, (0, 9, 0.6)], [*heights, 1.2], noise=1)
     points, sole = scene.bodies.keypoints() / 1.7, lowest_point(scene.bodies.outline(), scene.cues.up) / 1.7
     hidden = np.linspace(0, 1, 7)
-    bodies = UnitBodies(
-        points, scene.observations.confidence, sole, points[:, :2], points[:, 0], hidden, 0 * hidden, scene.cues
-    )
+    seen, left = scene.observations.confidence, 0 * sole
+    bodies = UnitBodies(points, seen, sole, points[:, :2], points[:, 0], hidden, 0 * hidden, scene.cues, seen, left)
     objective = Objective(People.of(bodies, CAMERA.fx, Known({0: 1.8}), straightened=True), ())
     priors = ScenePriors.of(UNCERTAIN, Known())
     priors = priors[priors.sloped == sloped][:1].with_platforms()

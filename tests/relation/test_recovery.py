@@ -16,6 +16,7 @@ from crowdmesh.geometry.planes import Ground, up_from_tilt
 from crowdmesh.geometry.rotations import rotation_matrix
 from crowdmesh.perception.stored_resnet import resnet_features
 from crowdmesh.photo import open_photo
+from crowdmesh.placement.groups import find_groups
 from crowdmesh.relation import recover_bodies
 from crowdmesh.relation.architecture import Architecture, Network, load_network, save_network, shipped_network
 from crowdmesh.relation.fit import Estimate
@@ -74,7 +75,7 @@ def test_the_order_of_people_changes_nothing():
     order = np.random.default_rng(1).permutation(len(SEEN))
     found, shuffled = recover_bodies(SEEN, CAMERA), recover_bodies(SEEN[order], CAMERA)
     np.testing.assert_allclose(shuffled.bodies.keypoints(), found.bodies.keypoints()[order], atol=1e-3)
-    np.testing.assert_array_equal(shuffled.groups, found.groups[order])
+    assert set(zip(*order[shuffled.alike], strict=True)) == set(zip(*found.alike, strict=True))
 
 
 def test_the_scale_of_the_photo_changes_nothing():
@@ -209,7 +210,7 @@ def test_a_body_takes_the_build_that_is_seen(build):
 def test_two_parties_far_apart_are_two_groups():
     spots = np.array([[-3.7, 8], [-3, 8], [-2.3, 8], [2.3, 9], [3, 9], [3.7, 9]])
     parties = crowd(spots, ["stand"] * 3 + ["sit"] * 3, np.repeat([0.2, -0.3], 3))
-    assert recover_bodies(seen(parties), CAMERA).groups.tolist() == [0, 0, 0, 1, 1, 1]
+    assert find_groups(parties.pelvis, recover_bodies(seen(parties), CAMERA).alike).tolist() == [0, 0, 0, 1, 1, 1]
 
 
 def test_each_hyperedge_is_a_seed_and_its_nearest_by_affinity():

@@ -84,7 +84,7 @@ def _by_control_points(objective: Objective, camera: Camera, points: ControlPoin
 
 def _modes(objective: Objective, camera: Camera, constraints: Constraints) -> Modes:
     distances = [DistanceCue(known, camera) for known in constraints.distances]
-    priors = ScenePriors.of(camera, constraints)
+    priors = ScenePriors.of(camera, constraints).with_audience(objective.people.bodies.seated)
     if distances or constraints.camera_height is not None or objective.people.priors.measured.any():
         priors = priors.with_unusual_crowds(objective.people.priors)
     modes, evidence = find_modes(objective.with_cues(*distances), priors)
@@ -108,7 +108,8 @@ def _calibration(people: People, camera: Camera, modes: Modes, level_known: bool
     up, camera_height = up_from_tilt(best[PITCH], best[ROLL]), math.exp(best[LOG_CAMERA_HEIGHT])
     if modes.sloped[0] and not level_known and len(people):
         soles = unit(people.adjusted(best).sole) * sizes.sole_range[:, None]
-        camera_height = min(camera_height, float(np.quantile(-soles @ up, 0.98, method="higher")))
+        seen = people.bodies.wholeness
+        camera_height = min(camera_height, float(np.quantile(-soles @ up, 0.9, weights=seen, method="inverted_cdf")))
     ground = Ground(up, camera_height)
     multilevel = modes.sloped[0] or np.sum(sizes.support == ON_RAISED) > _MULTILEVEL_SHARE * len(people)
     return Calibration(camera, ground, ground.world_from_camera, modes, bool(multilevel))

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import log_softmax, softmax
 
-from crowdmesh.arrays import Floats, Pixels
+from crowdmesh.arrays import Floats, Pixels, dot
 from crowdmesh.calibration.lines_horizon import Horizons, weigh_horizons
 from crowdmesh.calibration.lines_segments import Segments, find_segments
 from crowdmesh.calibration.lines_vanishing import find_vanishing_points
@@ -18,11 +19,15 @@ _LEAST_LOG_ODDS = 2.5
 _LEAST_FOCAL_LOG_STD = 0.05
 _LOG_ZOOM_STEP = 0.07
 _MOST_COST = 8.0
+_MOST_NAMINGS = 12
 
 
 @dataclass(frozen=True)
 class LineCue:
-    """A focal length, and the tilt that goes with each focal length: a long lens needs less pitch for one horizon."""
+    """A focal length, and the tilts that go with each focal length: a long lens needs less pitch for one horizon.
+
+    Each of H namings of the vanishing points has its own tilt.
+    """
 
     focal_px: float
     focal_log_precision: float
@@ -30,20 +35,26 @@ class LineCue:
     log_focals: Floats
     """(Z,) evenly spaced."""
     tilts: Floats
-    """(Z, 2): pitch and roll."""
+    """(Z, H, 2): pitch and roll."""
     tilt_whiteners: Floats
-    """(Z, 2, 2)"""
+    """(Z, H, 2, 2)"""
+    log_peaks: Floats
+    """(Z, H): each naming's probability, times its density at its own tilt. They are scaled to sum to 1."""
 
     def __call__(self, view: Candidates) -> Floats:
         log_focal = np.log(view.focal_px)[..., None]
         # A Gaussian window interpolates smoothly, and holds the last value beyond the table.
-        closeness = -0.5 * ((log_focal - self.log_focals) / (0.8 * _LOG_ZOOM_STEP)) ** 2
-        window = np.exp(closeness - closeness.max(axis=-1, keepdims=True))
-        window /= window.sum(axis=-1, keepdims=True)
-        miss = np.stack(tilt_from_up(view.up), axis=-1) - window @ self.tilts
-        tilt = np.einsum("...ij,...j->...i", np.tensordot(window, self.tilt_whiteners, 1), miss)
+        window = softmax(-0.5 * ((log_focal - self.log_focals) / (0.8 * _LOG_ZOOM_STEP)) ** 2, axis=-1)
+        tilts, whiteners = (np.tensordot(window, table, 1) for table in (self.tilts, self.tilt_whiteners))
+        miss = np.stack(tilt_from_up(view.up), axis=-1)[..., None, :] - tilts
+        misses = bounded(dot(whiteners, miss[..., None, :]), _MOST_COST)
+        log_density = window @ self.log_peaks - 0.5 * dot(misses, misses)
+        log_total = np.logaddexp.reduce(log_density, axis=-1, keepdims=True)
+        # The namings' mean miss carries the curvature, and one more residual the rest of the mixture's cost.
+        tilt = (np.exp(log_density - log_total)[..., None, :] @ misses)[..., 0, :]
+        rest = np.sqrt(0.01 - 2 * log_total - dot(tilt, tilt)[..., None])
         focal = (log_focal - np.log(self.focal_px)) * np.sqrt(self.focal_log_precision)
-        return np.concatenate([bounded(tilt, _MOST_COST), bounded(focal, _MOST_COST)], axis=-1)
+        return np.concatenate([tilt, rest, bounded(focal, _MOST_COST)], axis=-1)
 
 
 def line_cue(pixels: Pixels, camera: Camera, boxes: Floats) -> SceneCue | None:
@@ -72,9 +83,12 @@ def segment_cue(segments: Segments, camera: Camera) -> LineCue | None:
     log_fit = horizons.log_fit - np.logaddexp.reduce(horizons.log_fit + log_prior, axis=1, keepdims=True) + log_evidence
     log_likelihood = np.logaddexp.reduce(log_fit, axis=0)
     log_zoom, precision = _focal_evidence(log_zooms, log_likelihood, prior_std)
-    tilts, covariances = _tilts(horizons, np.exp(log_fit - log_fit.max(axis=0)))
+    log_share = np.maximum(log_fit - log_likelihood, -_MOST_COST)
+    likely = np.argsort(-np.logaddexp.reduce(log_fit + log_prior, axis=1), kind="stable")[:_MOST_NAMINGS]
+    tilts, covariances = _tilts(horizons[likely])
     whiteners = np.linalg.inv(np.linalg.cholesky(covariances + _SLOPE_STD**2 * np.eye(2)))
-    return LineCue(camera.fx * np.exp(log_zoom), precision, np.log(camera.fx) + log_zooms, tilts, whiteners)
+    log_peaks = log_softmax(log_share[likely].T + np.log(whiteners[..., 0, 0] * whiteners[..., 1, 1]), axis=1)
+    return LineCue(camera.fx * np.exp(log_zoom), precision, np.log(camera.fx) + log_zooms, tilts, whiteners, log_peaks)
 
 
 def _focal_evidence(log_zooms: Floats, log_likelihood: Floats, prior_std: float) -> tuple[float, float]:
@@ -92,14 +106,9 @@ def _focal_evidence(log_zooms: Floats, log_likelihood: Floats, prior_std: float)
     return median * (1 + 1 / precision) * prior_std, precision / prior_std**2
 
 
-def _tilts(horizons: Horizons, weights: Floats) -> tuple[Floats, Floats]:
-    """Pitch and roll (Z, 2) and their covariances (Z, 2, 2), over the namings with `weights` (H, Z)."""
-    # Squared weights keep close rivals in the covariance. Remote ones are left to the bound on the cost.
-    weights = weights**2 / np.sum(weights**2, axis=0)
-    a, b = np.moveaxis(horizons.lean, -1, 0)
+def _tilts(horizons: Horizons) -> tuple[Floats, Floats]:
+    """Pitch and roll (Z, H, 2), and their covariances (Z, H, 2, 2)."""
+    a, b = horizons.lean.T
     tilts = np.stack([np.arctan2(-b, np.hypot(1, a)), np.arctan(a)], axis=-1)
     slopes = np.stack([-1 / (1 + b**2), 1 / (1 + a**2)], axis=-1)
-    covariances = horizons.covariance[..., ::-1, ::-1] * slopes[..., None] * slopes[..., None, :]
-    mean = np.einsum("hz,hzi->zi", weights, tilts)
-    apart = tilts - mean
-    return mean, np.einsum("hz,hzij->zij", weights, covariances + apart[..., None] * apart[..., None, :])
+    return tilts, horizons.covariance.swapaxes(0, 1)[..., ::-1, ::-1] * slopes[..., None] * slopes[..., None, :]

@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from crowdmesh.arrays import Floats, dot
+from crowdmesh.arrays import Floats, dot, unit
 from crowdmesh.calibration.known_ground import DistanceCue
 from crowdmesh.calibration.priors import ScenePriors
 from crowdmesh.calibration.scene_cues import Candidates, SceneCue
 from crowdmesh.geometry.planes import up_from_tilt
 from crowdmesh.geometry.rotations import cross_matrix
 from crowdmesh.likelihood import People
-from crowdmesh.likelihood.mixture import ON_PLATFORM, States, weigh_states
+from crowdmesh.likelihood.mixture import ON_PLATFORM, States, step_variance, weigh_states
 from crowdmesh.likelihood.sightlines import Adjusted
 from crowdmesh.scene.calibration import (
     LEAN_BIAS,
@@ -29,9 +30,9 @@ from crowdmesh.scene.records import Rows
 _STEP = 1e-6
 _NUDGES = _STEP * np.eye(LEVELS.start + 1, UNKNOWNS, k=-1)
 # Errors within one photo are correlated, so a whole crowd is worth only so many independent people.
-_MOST_FEET, _MOST_UPS = 60, 6
+_MOST_FEET, _MOST_UPS = 60, 4
 _LEAST_UP_STD = np.radians(2.5)
-_LEAN_FACTOR, _SIDEWAYS_FACTOR = 1.25, 0.6
+_SIDEWAYS_FACTOR = 0.6
 """The photo shows a sideways lean, but only hints at one along the line of sight."""
 _USUAL_PITCH, _SLIGHT_PITCH = np.radians([5, 15])
 _UP_FREEDOM = 4
@@ -87,7 +88,11 @@ class Objective:
                 self.people.priors, drop[rows], clearance[rows], unknowns[rows], priors.terraced[rows]
             ).log_likelihood
         residuals = self._residuals(unknowns, adjusted)
-        cost: Floats = _prior_cost(unknowns, priors) + 0.5 * dot(residuals, residuals) - self._worth(_MOST_FEET) * feet
+        cost: Floats = (
+            _prior_cost(unknowns, priors)
+            + 0.5 * dot(residuals, residuals)
+            - _worth(_MOST_FEET, len(self.people)) * feet
+        )
         return cost
 
     def quadratic(self, unknowns: Floats, priors: ScenePriors) -> Quadratic:
@@ -98,9 +103,10 @@ class Objective:
         residuals, slope = _with_slope(self._residuals(nudged, adjusted))
         log_jacobian, jacobian_slope = _with_slope(self._log_jacobian(nudged, drops)[..., None])
         states = weigh_states(self.people.priors, drop, clearance, unknowns, priors.terraced)
-        feet_gradient, feet_curvature = _feet_derivatives(states, drop_slope, clearance_slope)
+        step_slope = _with_slope(step_variance(nudged, clearances))[1]
+        feet_gradient, feet_curvature = _feet_derivatives(states, drop_slope, clearance_slope, step_slope)
 
-        worth, precision = self._worth(_MOST_FEET), priors.std**-2
+        worth, precision = _worth(_MOST_FEET, len(self.people)), priors.std**-2
         cost = _prior_cost(unknowns, priors) + 0.5 * dot(residuals, residuals)
         gradient = (unknowns - priors.mean) * precision + dot(slope, residuals[:, None])
         curvature = precision[..., None] * np.eye(UNKNOWNS) + slope @ slope.mT
@@ -118,18 +124,32 @@ class Objective:
         return [cue(view) for cue in self.scene_cues]
 
     def _residuals(self, unknowns: Floats, adjusted: Adjusted) -> Floats:
-        """(..., M): people stand along gravity, under Student's t, and whatever the scene's cues say."""
-        std = np.hypot(self.people.bodies.cues.up_std, _LEAST_UP_STD)
-        pitch = unknowns[..., PITCH]
-        pitch = pitch - unknowns[..., LEVEL_PULL] * _SLIGHT_PITCH * np.tanh((pitch - _USUAL_PITCH) / _SLIGHT_PITCH)
-        up = up_from_tilt(pitch, unknowns[..., ROLL])
-        sideways = dot(adjusted.ray @ cross_matrix(up), adjusted.upward) / (_SIDEWAYS_FACTOR * std)
-        lean = (self.people.sightlines.lean(up, adjusted.ray, adjusted.upward) - unknowns[..., LEAN_BIAS, None]) / (
-            _LEAN_FACTOR * std
-        )
-        squared = sideways**2 + lean**2 + 1e-12
-        gain = np.sqrt(self._worth(_MOST_UPS) * (_UP_FREEDOM + 2) * np.log1p(squared / _UP_FREEDOM) / squared)
-        return np.concatenate([sideways * gain, lean * gain, *self.cue_residuals(unknowns)], axis=-1)
+        """(..., M): people stand along gravity, and whatever the scene's cues say."""
+        ups = self._up_residuals(unknowns, adjusted) if len(self.people) else [unknowns[..., :0]]
+        return np.concatenate([*ups, *self.cue_residuals(unknowns)], axis=-1)
+
+    def _up_residuals(self, unknowns: Floats, adjusted: Adjusted) -> list[Floats]:
+        """The miss of their mean up direction, under Student's t, and of each one's sideways lean about it."""
+        weights, slant, pitch = self._up_weights, self.people.sightlines.slant, unknowns[..., PITCH]
+        seen = unit((weights * np.cos(slant)) @ adjusted.upward + (weights * np.sin(slant)) @ adjusted.ray)
+        missed = unknowns[..., LEVEL_PULL] * _SLIGHT_PITCH * np.tanh((pitch - _USUAL_PITCH) / _SLIGHT_PITCH)
+        pitch = pitch - missed + unknowns[..., LEAN_BIAS]
+        up, back = (up_from_tilt(pitch + turn, unknowns[..., ROLL]) for turn in (0, np.pi / 2))
+        miss = np.stack([np.arctan2(dot(seen, back), dot(seen, up)), dot(seen, np.cross(up, back))], axis=-1)
+        squared, freedom = weights.sum() * dot(miss, miss)[..., None] + 1e-12, _UP_FREEDOM * _MOST_UPS
+        fan = dot(adjusted.ray @ cross_matrix(up), adjusted.upward)
+        fan -= (fan @ weights / weights.sum())[..., None]
+        gain = weights.sum() * (freedom + 2) * np.log1p(squared / freedom) / squared
+        return [miss * np.sqrt(gain), fan * np.sqrt(weights) / _SIDEWAYS_FACTOR]
+
+    @cached_property
+    def _up_weights(self) -> Floats:
+        """(N,): precisions. Whoever points far from the rest counts less, and half a body hardly counts at all."""
+        cues, share = self.people.bodies.cues, self.people.bodies.wholeness / self.people.bodies.wholeness.max()
+        apart = cues.up - np.quantile(cues.up, 0.5, axis=0, weights=share, method="inverted_cdf")
+        variance = cues.up_std**2 + _LEAST_UP_STD**2 + dot(apart, apart) / _UP_FREEDOM
+        weights: Floats = _worth(_MOST_UPS, share.sum()) * share / variance
+        return weights
 
     def _log_jacobian(self, unknowns: Floats, drop: Floats) -> Floats:
         """From a density of drops to one of what is observed. Without it, a camera on the floor would explain any row.
@@ -140,8 +160,9 @@ class Objective:
         log_jacobian: Floats = 0.5 * np.log(drop**2 + _LEVEL_VIEW_DROP**2 * np.exp(2 * stature)).sum(axis=-1)
         return log_jacobian
 
-    def _worth(self, most: int) -> float:
-        return most / (most + max(len(self.people) - 1, 0))
+
+def _worth(most: int, count: float) -> float:
+    return most / (most + max(count - 1, 0))
 
 
 def _prior_cost(unknowns: Floats, priors: ScenePriors) -> Floats:
@@ -157,12 +178,16 @@ def _with_slope(nudged: Floats) -> tuple[Floats, Floats]:
     return nudged[:, 0], slope
 
 
-def _feet_derivatives(states: States, drop_slope: Floats, clearance_slope: Floats) -> tuple[Floats, Floats]:
+def _feet_derivatives(
+    states: States, drop_slope: Floats, clearance_slope: Floats, step_slope: Floats
+) -> tuple[Floats, Floats]:
     """The gradient of minus the log-likelihood, and its curvature with the states' probabilities held, as in EM."""
     inverse_scale = states.inverse_scale
     pull, weight = states.probability * states.pull, states.probability / states.variance
     by_clearance = (weight * states.covariance - pull * inverse_scale).sum(axis=3)
     gradient = dot(drop_slope, pull.sum(axis=(2, 3))[:, None]) + dot(clearance_slope, by_clearance.sum(axis=2)[:, None])
+    by_variance = ((weight - pull * states.pull) * states.prior_inverse_scale**2).sum(axis=(2, 3)) / 2
+    gradient += dot(step_slope, by_variance[:, None])
     gradient[:, LEVELS] -= by_clearance[..., ON_PLATFORM].sum(axis=1)
 
     # A state's misfit moves by the drop's slope, less the inverse scale times the slope of its own clearance.

@@ -29,17 +29,19 @@ from crowdmesh.scene.records import Rows
 
 _VIEWPOINTS = {
     # share of photos; mean and spread of pitch, spread of roll (degrees); camera height (m), spread of its logarithm
-    "hand-held or on a car": (0.61, 2, 7, 2.5, 1.5, 0.2),
-    "hand-held, looking down": (0.07, 24, 14, 4, 1.45, 0.2),
-    "low": (0.07, -2, 10, 3, 0.9, 0.35),
+    "hand-held or on a car": (0.53, 2, 7, 2.5, 1.5, 0.2),
+    "hand-held, looking down": (0.07, 24, 14, 4, 1.35, 0.25),
+    "low": (0.15, 0, 10, 3, 0.95, 0.35),
     "raised": (0.2, 17, 13, 3, 3.8, 0.75),
     "overhead": (0.03, 55, 22, 12, 9, 1.0),
     "askew": (0.01, 5, 30, 60, 1.7, 0.8),
     # On the low side: a flat crowd taken for stands floats in the air, which is the worse mistake.
-    "facing stands or stairs": (0.02, 1, 8, 2.5, 1.7, 0.5),
+    "facing stands or stairs": (0.01, 1, 8, 2.5, 1.7, 0.5),
 }
 _SLOPE_MEAN, _SLOPE_STD = math.radians(24), math.radians(8)
 _SLOPE_START_METRES, _SLOPE_START_LOG_STD = 12, 1.0
+_AUDIENCE_ODDS = 60
+"""How much likelier stands are if many people all sit."""
 _STATURE_STD = 0.04
 """A crowd of only women or only men is 4% off the mean, and countries differ as much."""
 _STATURES = (0.6, 0.0, _STATURE_STD), (0.3, 0.12, 0.1), (0.1, -0.28, 0.15)
@@ -49,7 +51,7 @@ _CLASS_SHARE, _CHILDREN_STATURE_STD = 0.02, 0.2
 """Children come in three sizes here, but a class can be of any size between."""
 _LOOSE = 3.0
 _LEAN_BIAS_STD = math.radians(3)
-_LEVEL_PULL_MEAN, _LEVEL_PULL_STD = 0.3, 0.3
+_LEVEL_PULL_MEAN, _LEVEL_PULL_STD = 0.15, 0.3
 _LEVEL_MEANS, _LEVEL_STDS = (0.5, 1.5), (0.7, 2.5)
 _TERRACED_SHARE = 0.08
 _EXACT = 1e-4
@@ -91,6 +93,11 @@ class ScenePriors(Rows):
     @property
     def sloped(self) -> Bools:
         return self.mean[:, SLOPE] > 0
+
+    def with_audience(self, seated: Bools) -> Self:
+        """The more of the people (N,) sit, the likelier are stands or stairs."""
+        share = seated.sum() / (len(seated) + 5)
+        return replace(self, log_weight=self.log_weight + self.sloped * math.log(1 + _AUDIENCE_ODDS * share**2))
 
     def with_platforms(self) -> Self:
         return replace(self, log_weight=self.log_weight + math.log(_TERRACED_SHARE), terraced=np.ones(len(self), bool))

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from crowdmesh.arrays import Floats, Ints, dot
+from crowdmesh.arrays import Bools, Floats, Ints, dot
 from crowdmesh.calibration.objective import Objective, Quadratic
 from crowdmesh.calibration.priors import ScenePriors
-from crowdmesh.calibration.starts import evenly, starts_for
-from crowdmesh.scene.calibration import LOG_CAMERA_HEIGHT, LOG_FOCAL, Modes
+from crowdmesh.calibration.starts import starts_for
+from crowdmesh.scene.calibration import LOG_CAMERA_HEIGHT, LOG_FOCAL, LOG_STATURE, Modes
 
 _SEARCH_PEOPLE, _FINAL_PEOPLE = 40, 400
 _SEARCH_STEPS, _FINAL_STEPS, _MOST_MODES = 3, 14, 4
@@ -33,7 +33,23 @@ def find_modes(objective: Objective, priors: ScenePriors) -> tuple[Modes, float]
     total = float(np.logaddexp.reduce(log_evidence))
     probability = np.exp(log_evidence - total)
     fit, priors = fit[kept], priors[kept]
-    return Modes(fit.unknowns, np.linalg.inv(fit.curvature), probability, priors.sloped, priors.terraced), total
+    modes = Modes(fit.unknowns, np.linalg.inv(fit.curvature), probability, priors.sloped, priors.terraced)
+    kinds = np.c_[priors.sloped, priors.terraced, priors.mean[:, LOG_STATURE]]
+    return _merged(modes, (kinds == kinds[0]).all(axis=1)), total
+
+
+def _merged(modes: Modes, same_kind: Bools) -> Modes:
+    """Modes within two stds are one scene under different viewpoints' priors. Their mean cannot jump between them."""
+    gap = modes.unknowns - modes.unknowns[0]
+    near = same_kind & (dot(np.linalg.solve(modes.covariance[0], gap.T).T, gap) < 4)
+    share = modes.probability[near].sum()
+    weight = modes.probability[near] / share
+    gap = gap[near] - weight @ gap[near]
+    covariance = np.tensordot(weight, modes.covariance[near] + gap[..., None] * gap[:, None], 1)
+    first = replace(
+        modes[:1], unknowns=modes.unknowns[:1] - gap[0], covariance=covariance[None], probability=share[None]
+    )
+    return Modes.concatenate([first, modes[~near]])
 
 
 def _on_sample(objective: Objective, most: int) -> Objective:
@@ -41,7 +57,9 @@ def _on_sample(objective: Objective, most: int) -> Objective:
     centre = objective.people.sightlines.centre
     order = np.lexsort((centre[:, 0], centre[:, 1], dot(centre, centre)))
     chosen = objective.people.priors.measured[order]
-    chosen[evenly(len(order), most)] = True
+    # Those whose feet are seen say most, and may be few.
+    worth = np.cumsum(np.sqrt(objective.people.bodies.wholeness[order]))
+    chosen[np.searchsorted(worth, np.linspace(*worth[[0, -1]], most)) if len(order) > most else slice(None)] = True
     return replace(objective, people=objective.people[order[chosen]])
 
 
@@ -58,7 +76,9 @@ def _likeliest(fit: Quadratic, priors: ScenePriors, margin: float) -> Ints:
     alike = (dot(gap @ fit.curvature[order], gap) < 1) & (priors.log_weight[order] == priors.log_weight[order, None])
     distinct = ~np.triu(alike, 1).any(axis=0)
     kept: Ints = order[distinct & (log_evidence[order] >= log_evidence[order[0]] - margin)]
-    return kept[:_MOST_MODES]
+    # Candidates that have yet to meet must not crowd out another kind of scene.
+    first = np.isin(np.arange(len(kept)), np.unique(priors.log_weight[kept], return_index=True)[1])
+    return kept[np.sort(np.argsort(~first, kind="stable")[:_MOST_MODES])]
 
 
 def _volume_slope(objective: Objective, fit: Quadratic, priors: ScenePriors) -> Floats:

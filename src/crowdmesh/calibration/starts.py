@@ -19,8 +19,9 @@ from crowdmesh.scene.calibration import (
     UNKNOWNS,
 )
 
-_GUESSING_PEOPLE, _LEVEL_STARTS, _SLOPED_STARTS = 6, 9, 3
+_GUESSING_PEOPLE, _LEVEL_STARTS, _SLOPED_STARTS = 6, 11, 3
 _FEWEST_ON_A_SLOPE, _LONG_LENS_STDS = 4, 1.3
+_REPEAT_COST = 10.0
 _CHILD_SCALE = 0.75
 _LEAST_SLOPE = np.radians(3)
 _CONSENSUS_STD = np.radians([8, 3])
@@ -48,13 +49,20 @@ def starts_for(objective: Objective, priors: ScenePriors) -> tuple[Floats, Scene
     guesses, priors = guesses.reshape(-1, UNKNOWNS), priors[anchor]
     guesses[:, [LOG_CAMERA_HEIGHT, LOG_STATURE]] += objective.rescaling(guesses, priors)[:, None].clip(-1, 1)
     guesses[:, LOG_CAMERA_HEIGHT] += objective.rescaling(guesses, priors)
+    if objective.people.priors.measured.any():
+        guesses = np.concatenate([guesses, _under_measured(objective.people, guesses)])
+        family, priors = np.tile(family, 2), ScenePriors.concatenate([priors] * 2)
 
     terraced, rows = _with_platforms(objective.people, guesses, priors)
     guesses, family = np.concatenate([guesses, terraced]), np.concatenate([family, -1 - family[rows]])
     priors = ScenePriors.concatenate([priors, priors[rows].with_platforms()])
     # A broad prior is not held against a guess here: its width has yet to be used.
-    order = np.argsort(objective.cost(guesses, priors) - np.log(priors.std).sum(axis=1), kind="stable")
+    cost = objective.cost(guesses, priors) - np.log(priors.std).sum(axis=1)
+    order = np.argsort(cost, kind="stable")
     best = order[np.sort(np.unique(family[order], return_index=True)[1])]
+    # The guesses of one viewpoint often end in one place, so they must not crowd out the others.
+    rank = np.tril(priors.log_weight[best] == priors.log_weight[best, None], -1).sum(axis=1)
+    best = best[np.argsort(cost[best] + _REPEAT_COST * rank, kind="stable")]
     # A slope has more unknowns to guess, so its guesses start far behind. They have places of their own.
     kept = np.r_[best[~priors.sloped[best]][:_LEVEL_STARTS], best[priors.sloped[best]][:_SLOPED_STARTS]]
     return guesses[kept], priors[kept]
@@ -113,6 +121,17 @@ def _grounds(people: People, anchors: Floats, priors: ScenePriors) -> Floats:
     start = (clearance / np.cos(slope) - np.exp(guesses[..., LOG_CAMERA_HEIGHT])) / np.tan(slope)
     guesses[..., LOG_SLOPE_START] = np.log(start.clip(0.5))
     return guesses.clip(mean - most, mean + most)
+
+
+def _under_measured(people: People, guesses: Floats) -> Floats:
+    """The same grounds and crowds, scaled so that the people of known height stand on them too."""
+    people = people[people.priors.measured]
+    drop, clearance = people.drops(guesses, people.adjusted(guesses))
+    ratio = np.median(drop * np.exp(people.priors.log_height[:, 0]) / clearance, axis=1, keepdims=True)
+    scaled: Floats = guesses + np.log(ratio.clip(0.5, 2)) * np.eye(UNKNOWNS)[[LOG_CAMERA_HEIGHT, LOG_STATURE]].sum(
+        axis=0
+    )
+    return scaled
 
 
 def _with_platforms(people: People, guesses: Floats, priors: ScenePriors) -> tuple[Floats, Ints]:

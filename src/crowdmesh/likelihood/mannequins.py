@@ -4,25 +4,28 @@ from dataclasses import replace
 
 import numpy as np
 
-from crowdmesh.arrays import Floats, dot
+from crowdmesh.arrays import Floats
 from crowdmesh.body.skeleton import keypoint_pair
+from crowdmesh.geometry.boxes import in_photo
 from crowdmesh.geometry.camera import Camera
-from crowdmesh.likelihood.legs import read_legs
 from crowdmesh.likelihood.people import People
-from crowdmesh.likelihood.unit_bodies import UnitBodies, lowest_point
+from crowdmesh.likelihood.unit_bodies import UnitBodies, hidden_support, left_of, lowest_point, visibility_of
 from crowdmesh.scene.constraints import Constraints
-from crowdmesh.scene.records import Bodies, BodyCues, Observations
+from crowdmesh.scene.records import RESTS, Bodies, BodyCues, Observations
 
 TRUNK = [keypoint_pair("hip"), keypoint_pair("shoulder")]
-# How far keypoints may leave their pixels: a share of their spread, pixels, and standing heights if they are unsure.
-_SLACK_SHARE, _SLACK_PX, _SLACK_UNSURE = 0.012, 0.6, 0.007
-# A squeezed body's growth: at most, in pixels at its keypoints, and the uncertainty of it as a multiple.
-_SQUEEZE, _SQUEEZE_PX, _SQUEEZE_SPREAD = 0.12, 1.5, 1.5
-# The error of a box's edge in standing heights and in pixels, and the share of size_std that outlasts it.
-_EDGE_STD, _EDGE_STD_PX, _POSTURE_SHARE = 0.01, 0.7, 0.5
-# Uncertainty of size up to this comes from pose and proportions, beyond it from keypoints that are worth little.
-# Those give way by a multiple of it, or their person would have to leave the ground.
-_SIZE_STD_OF_POSE, _SLACK_STDS, _MOST_SLACK = 0.05, 3.0, 0.45
+_EDGE_STD, _EDGE_STD_PX = 0.01, 0.7
+"""The error of a box's edge or of a keypoint, in standing heights and in pixels."""
+_LOOSE_BOX = 0.06
+"""In standing heights: a box that ends much farther from the body than this says nothing of it."""
+_SQUEEZE = 0.12
+"""Whoever is cut off by something nearer is fitted too small by about this, and often by much more."""
+_FOLDED_SIZE_STD = 0.15
+"""Of someone on the floor, whose limbs are foreshortened and hide each other."""
+_JUMP_ODDS = 0.15
+"""On the odds of resting on nothing. Labelled photos have far more athletes than most, and a runner is hardly aloft."""
+_PERCHED = 0.15
+"""The share of seated people whose feet are off the ground."""
 
 
 def people_from_bodies(
@@ -33,35 +36,64 @@ def people_from_bodies(
 
 
 def _unit_bodies(bodies: Bodies, cues: BodyCues, observations: Observations, camera: Camera) -> UnitBodies:
-    """A body that is squeezed into its box grows down from the top of its head, as far as its keypoints allow."""
-    posed, pelvis = bodies.posed(), bodies.pelvis / bodies.height[:, None]
+    posed, pelvis, evidence = bodies.posed(), bodies.pelvis / bodies.height[:, None], observations.evidence
     points, outline = posed.keypoints() + pelvis[:, None], posed.outline() + pelvis[:, None]
     sole, crown = lowest_point(outline, cues.up), lowest_point(outline, -cues.up)
-    legs = read_legs(observations, camera.project(sole)[:, 1], camera.height)
+    visible = np.where(evidence.given[:, None], evidence.visibility[:, :-1, 0], visibility_of(observations.confidence))
+    boxed = observations.outlined * in_photo(camera.project(sole), (camera.width, camera.height))
     pixel = pelvis[:, 2].clip(0) / camera.fx
-    cues = _sharpened(cues, legs.outlined, np.hypot(_EDGE_STD, _EDGE_STD_PX * pixel))
-    trunk, nothing = points[:, TRUNK].mean(axis=2), np.zeros(len(bodies))
-    unit_bodies = UnitBodies(points, observations.confidence, sole, trunk, crown, legs.hidden, nothing, cues)
+    overhang = (camera.project(outline)[..., 1].max(axis=1) - observations.boxes[:, 3]) * pixel
 
-    centre, sureness = unit_bodies.centre, dot(unit_bodies.weights, unit_bodies.seen).clip(0.1)
-    slack = _SLACK_SHARE + (_SLACK_PX * pixel + _SLACK_UNSURE * np.sqrt(1 / sureness - 1)) / unit_bodies.spread
-    growth = np.minimum(_SQUEEZE * legs.squeezed, _SQUEEZE_PX * pixel / unit_bodies.spread)
-    unit_bodies = replace(
-        unit_bodies,
-        pivot=centre + legs.squeezed[:, None] * (crown - centre),
-        slack=slack
-        + _SQUEEZE_SPREAD * growth
-        + (_SLACK_STDS * (cues.size_std - _SIZE_STD_OF_POSE)).clip(0, _MOST_SLACK),
-        cues=replace(cues, size_std=np.hypot(cues.size_std, _SQUEEZE_SPREAD * growth)),
+    # Someone on the floor touches it where their box ends, wherever their legs were guessed to be.
+    on_floor = evidence.rest[:, RESTS.index("floor")]
+    lowered = on_floor * boxed
+    sole, overhang = sole + cues.up * (lowered * overhang)[:, None], (1 - lowered) * overhang
+    hidden = hidden_support(points, visible, cues.up) * (1 - lowered)
+    edge_std = np.sqrt(_EDGE_STD**2 + (_EDGE_STD_PX * pixel) ** 2 + (overhang**2 / _LOOSE_BOX) ** 2)
+    cues = _resting(_pinned(cues, observations.outlined * (1 - hidden), edge_std), observations)
+    corners = points[:, TRUNK]
+    units = UnitBodies(
+        points,
+        observations.confidence,
+        sole,
+        corners.mean(axis=2),
+        crown,
+        hidden,
+        hidden,
+        cues,
+        visible,
+        left_of(corners),
     )
-    return unit_bodies.moved(np.eye(3), crown * np.expm1(-growth)[:, None])
+
+    # A squeezed body grows down from the top of its head, as far as its keypoints allow.
+    blur = _EDGE_STD_PX * pixel / units.spread
+    growth = hidden**2 * boxed * np.minimum(_SQUEEZE, 2 * blur)
+    size_std = np.sqrt(cues.size_std**2 + 3 * growth**2 + (on_floor * _FOLDED_SIZE_STD) ** 2)
+    return replace(
+        units,
+        pivot=units.centre + (growth / _SQUEEZE)[:, None] * (crown - units.centre),
+        slack=1.5 * _EDGE_STD + blur + growth,
+        cues=replace(cues, size_std=size_std),
+    ).moved(np.eye(3), crown * np.expm1(-growth)[:, None])
 
 
-def _sharpened(cues: BodyCues, outlined: Floats, edge_std: Floats) -> BodyCues:
-    """The network's cues come before the fit. A box that holds the whole body then pins its feet and its size."""
+def _pinned(cues: BodyCues, share: Floats, edge_std: Floats) -> BodyCues:
+    """The cues come from before the fit. A box that holds the whole body has since pinned its feet and its size."""
 
-    def with_box(std: Floats, box_std: Floats) -> Floats:
-        return std + outlined * (np.minimum(box_std, std) - std)
+    def at_most(std: Floats, bound: Floats) -> Floats:
+        return std - share * (std - bound).clip(0)
 
-    size_std = np.hypot(np.sqrt(2) * edge_std, _POSTURE_SHARE * cues.size_std)
-    return replace(cues, sole_std=with_box(cues.sole_std, edge_std), size_std=with_box(cues.size_std, size_std))
+    size_std = at_most(cues.size_std, np.hypot(edge_std, cues.size_std / 2))
+    return replace(cues, sole_std=at_most(cues.sole_std, edge_std), size_std=size_std)
+
+
+def _resting(cues: BodyCues, observations: Observations) -> BodyCues:
+    """What someone is seen to rest on replaces what their pose suggests."""
+    evidence = observations.evidence
+    seat, mount, nothing = (evidence.rest[:, RESTS.index(name)] for name in ("seat", "mount", "nothing"))
+    contact = (1 - nothing) / (1 - nothing + _JUMP_ODDS * nothing)
+    return replace(
+        cues,
+        contact=np.where(evidence.given, contact, cues.contact),
+        mounted=np.where(evidence.given, mount + _PERCHED * seat, cues.mounted),
+    )

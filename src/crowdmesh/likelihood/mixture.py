@@ -13,51 +13,48 @@ from typing import Self
 import numpy as np
 
 from crowdmesh.arrays import Bools, Floats, dot
-from crowdmesh.likelihood.unit_bodies import UnitBodies
-from crowdmesh.scene.calibration import LEVELS
+from crowdmesh.likelihood.unit_bodies import ADULT_LOG_STD, UnitBodies
+from crowdmesh.scene.calibration import LEVELS, LOG_CAMERA_HEIGHT, LOG_SLOPE_START
 from crowdmesh.scene.records import Rows
 
-ADULT_LOG_STD = 0.056
-"""Of the heights of women and men together."""
 _AGES = (
-    # standing height in shoes (m), spread of its logarithm, share among adults or among children,
-    # how child-like the proportions are, factor on the uncertainty of size, index into AGE_BANDS
-    (1.72, ADULT_LOG_STD, 0.85, 0, 1, 3),
-    (1.72, 0.066, 0.15, 0, 2.5, 3),  # Without this row, adults who were measured badly would pass for children.
-    (1.42, 0.07, 0.38, 0.7, 1, 2),
-    (1.18, 0.09, 0.42, 1, 1, 1),
-    (0.92, 0.13, 0.2, 1, 1, 0),
+    # For each of AGE_BANDS, from the last: standing height in shoes (m), spread of its logarithm,
+    # share among adults or among children, how child-like the proportions are
+    (1.72, ADULT_LOG_STD, 1, 0),
+    (1.42, 0.07, 0.38, 0.7),
+    (1.18, 0.09, 0.42, 1),
+    (0.92, 0.13, 0.2, 1),
 )
-_HEIGHT, _HEIGHT_LOG_STD, _AGE_SHARE, _CHILDLIKE, _SIZE_FACTOR, _BAND = np.array(_AGES).T
+_HEIGHT, _HEIGHT_LOG_STD, _AGE_SHARE, _CHILDLIKE = np.array(_AGES).T
 IS_CHILD = _CHILDLIKE > 0
-_SIZE_STD_RANGE, _SIZE_BIAS = (0.005, 0.4), 2.0
+_SIZE_STD_RANGE = 0.005, 0.4
 _KNOWN_HEIGHT_LOG_STD = 0.004
+_MOST_AGE_LOG_ODDS = 10.0
 
-GROUND, PLATFORM, RAISED, AIRBORNE = range(4)
+GROUND, PLATFORM, RAISED, ALOFT = range(4)
 _STANCES = (
-    # kind, share within it, elevation and its spread (m), factor on the uncertainty of the sole
-    (GROUND, 0.9, 0.0, 0.0, 1),
-    (GROUND, 0.1, 0.0, 0.05, 2.5),
-    (PLATFORM, 0.6, 0.0, 0.02, 1),
-    (PLATFORM, 0.4, 0.0, 0.02, 1),
-    (RAISED, 0.5, 0.45, 0.3, 1),
-    (RAISED, 0.35, 1.2, 1.2, 1),
-    (RAISED, 0.15, 4.0, 8.0, 6),
-    (AIRBORNE, 1.0, 0.35, 0.3, 1),
+    # kind, share within it, elevation and its spread (m)
+    (GROUND, 0.9, 0.0, 0.014),
+    (GROUND, 0.1, 0.0, 0.07),  # Kerbs and hollows.
+    (PLATFORM, 0.6, 0.0, 0.02),
+    (PLATFORM, 0.4, 0.0, 0.02),
+    (RAISED, 0.4, 0.45, 0.3),
+    (RAISED, 0.45, 0.6, 1.4),  # Or sunk.
+    (RAISED, 0.15, 6.0, 5.0),
+    (ALOFT, 1.0, 0.4, 0.3),  # Jumping, riding or perched.
 )
-KIND, _STANCE_SHARE, _ELEVATION, _ELEVATION_STD, _SOLE_FACTOR = np.array(_STANCES).T
+KIND, _STANCE_SHARE, _ELEVATION, _ELEVATION_STD = np.array(_STANCES).T
 ON_PLATFORM = np.flatnonzero(KIND == PLATFORM)
-# No ground is flat: unevenness in standing heights, nearby and for each unit of distance.
-_ROUGHNESS, _ROUGHNESS_GROWTH = 0.008, 0.001
-_UNEXPLAINED_SOLE, _GUESSED_LEGS_STD = 0.25, 0.04
-_CONTACT_RANGE = 0.1, 0.99
+_ROW_METRES = 0.4
+"""Stands go up in steps: someone on them is off their slope by as much as it rises over this run."""
+_CONTACT_RANGE = 0.1, 0.997
 
 # Kinds of scene: how common each is, then its share of children, or of people on the ground, a platform and neither.
-_AGE_MIXES = (0.8, 0.015), (0.16, 0.3), (0.04, 0.8)
-_TERRAINS = (0.94, 0.97, 0, 0.03), (0.06, 0.5, 0, 0.5), (1.0, 0.5, 0.46, 0.04)
+_AGE_MIXES = (0.78, 0.015), (0.14, 0.3), (0.08, 0.8)
+_TERRAINS = (0.94, 0.985, 0, 0.015), (0.06, 0.5, 0, 0.5), (1.0, 0.5, 0.46, 0.04)
 USUAL_CHILD_SHARE = sum(weight * children for weight, children in _AGE_MIXES)
 # Half of the crowds of children are of one age, as a school class is.
-_OF_ONE_AGE = [np.where(IS_CHILD, 0.1 + 0.9 * (band == _BAND) / _AGE_SHARE, 1) for band in _BAND[IS_CHILD]]
+_OF_ONE_AGE = [np.where(IS_CHILD, 0.1 + 0.9 * age / _AGE_SHARE, 1) for age in np.eye(len(_AGES))[IS_CHILD]]
 _AGE_KINDS = [(weight, np.where(IS_CHILD, children, 1 - children)) for weight, children in _AGE_MIXES]
 _WEIGHT, _SHARES = _AGE_KINDS.pop()
 _AGE_KINDS += [(_WEIGHT / 2, _SHARES), *((_WEIGHT / 2 / len(_OF_ONE_AGE), _SHARES * each) for each in _OF_ONE_AGE)]
@@ -69,9 +66,6 @@ _TO_USUAL_AGE_MIX = np.eye(len(_SCENES))[np.arange(len(_SCENES)) % len(_TERRAINS
 _SCENE_SHARES = np.array(
     [np.outer(np.array([*terrain[1:], 1])[KIND.astype(int)], ages).ravel() for (_, ages), terrain in _SCENES]
 )
-# A rider's feet are on the lowest of the raised levels, or sometimes on the ground, in any kind of scene.
-_ON_MOUNT = np.where(KIND == GROUND, 0.15, 0.0)
-_ON_MOUNT[np.argmax(KIND == RAISED)] = 0.85 / _TERRAINS[0][3] / _STANCE_SHARE[np.argmax(KIND == RAISED)]
 
 
 @dataclass(frozen=True)
@@ -83,9 +77,7 @@ class PersonPriors(Rows):
     height_variance: Floats
     """(N, K), of the logarithm."""
     size_variance: Floats
-    """(N, K), of the logarithm of scale over height."""
-    size_bias: Floats
-    """(N, K): the mean of the logarithm of height over scale. Fragments and squeezed bodies are all too small."""
+    """(N, 1), of the logarithm of scale over height."""
     lever: Floats
     """(N, 1): how far the sole moves, in standing heights, for a unit error in the logarithm of size."""
     age_weight: Floats
@@ -95,32 +87,26 @@ class PersonPriors(Rows):
     stance_weight: Floats
     """(N, J)"""
     sole_variance: Floats
-    """(N, J), in standing heights squared."""
+    """(N, 1), in standing heights squared."""
     measured: Bools
     """(N,): the user gave this person's height."""
 
     @classmethod
     def of(cls, bodies: UnitBodies, known_heights: Floats) -> Self:
         cues, measured = bodies.cues, np.isfinite(known_heights)
-        age_log_odds = bodies.child_log_odds[:, None] * _CHILDLIKE + bodies.age_log_odds[:, _BAND.astype(int)]
-        riding = 1 + (_ON_MOUNT - 1) * cues.mounted[:, None].clip(0, 0.99)
-        contact = cues.contact.clip(*_CONTACT_RANGE)[:, None]
-        roughness = _ROUGHNESS + _ROUGHNESS_GROWTH * np.linalg.norm(bodies.sole, axis=1).clip(0, 50)
-        size_variance = (cues.size_std[:, None] * _SIZE_FACTOR).clip(*_SIZE_STD_RANGE) ** 2
-        lever = (bodies.hidden * dot(bodies.pivot - bodies.sole, cues.up))[:, None]
-        sole_variance = cues.sole_std[:, None] ** 2
-        sole_variance = np.maximum(sole_variance - lever**2 * size_variance[:, :1], _UNEXPLAINED_SOLE * sole_variance)
-        sole_variance += (_GUESSED_LEGS_STD * bodies.hidden[:, None]) ** 2
+        age_log_odds = cues.age[:, ::-1] + (cues.child_log_odds * bodies.clarity)[:, None] * _CHILDLIKE
+        age_log_odds -= age_log_odds.max(axis=1, keepdims=True)
+        age_log_odds = _MOST_AGE_LOG_ODDS * np.tanh(age_log_odds / _MOST_AGE_LOG_ODDS) * ~measured[:, None]
+        contact = (cues.contact * (1 - cues.mounted)).clip(*_CONTACT_RANGE)[:, None]
         return cls(
             log_height=np.log(np.where(measured[:, None], known_heights[:, None], _HEIGHT)),
             height_variance=np.where(measured[:, None], _KNOWN_HEIGHT_LOG_STD, _HEIGHT_LOG_STD) ** 2,
-            size_variance=size_variance,
-            size_bias=_SIZE_BIAS * size_variance * (_SIZE_FACTOR > 1),
-            lever=lever,
-            age_weight=_AGE_SHARE * np.exp(age_log_odds * ~measured[:, None]),
+            size_variance=cues.size_std[:, None].clip(*_SIZE_STD_RANGE) ** 2,
+            lever=(bodies.hidden * dot(bodies.pivot - bodies.sole, cues.up))[:, None],
+            age_weight=_AGE_SHARE * np.exp(age_log_odds),
             clarity=bodies.clarity[:, None],
-            stance_weight=_STANCE_SHARE * np.where(KIND == AIRBORNE, 1 - contact, contact) * riding,
-            sole_variance=sole_variance * _SOLE_FACTOR**2 + roughness[:, None] ** 2,
+            stance_weight=_STANCE_SHARE * np.where(KIND == ALOFT, 1 - contact, contact),
+            sole_variance=cues.sole_std[:, None] ** 2,
             measured=measured,
         )
 
@@ -154,26 +140,32 @@ class States:
     def log_height(self, priors: PersonPriors) -> tuple[Floats, Floats]:
         """The same for the height, which takes only its share of what is learned: the rest is the estimator's error."""
         prior_variance = priors.height_variance[:, None]
-        mean, variance = self._given_drop(prior_variance, self.expected * prior_variance)
-        return mean + priors.size_bias[:, None], variance
+        return self._given_drop(prior_variance, self.expected * prior_variance)
 
     def _given_drop(self, variance: Floats, covariance: Floats) -> tuple[Floats, Floats]:
         inverse = self.prior_inverse_scale * np.maximum(1 + self.pull * covariance, 0.5)
         return -np.log(inverse), variance - covariance**2 / self.variance
 
 
+def step_variance(unknowns: Floats, clearance: Floats) -> Floats:
+    """(..., N) in square metres, of each person's level about a slope. It is 0 on the level part."""
+    rise = (clearance - np.exp(unknowns[..., LOG_CAMERA_HEIGHT, None])) * np.exp(-unknowns[..., LOG_SLOPE_START, None])
+    variance: Floats = (_ROW_METRES * rise) ** 2
+    return variance
+
+
 def weigh_states(priors: PersonPriors, drop: Floats, clearance: Floats, unknowns: Floats, terraced: Bools) -> States:
     """For drops and clearances (S, N) under candidates (S, UNKNOWNS), of which `terraced` (S,) have platforms."""
     elevation = np.tile(_ELEVATION, (len(unknowns), 1))
     elevation[:, ON_PLATFORM] += unknowns[:, LEVELS]
-    mean, height_variance = np.exp(priors.size_bias - priors.log_height)[:, None], priors.height_variance[:, None]
+    mean, height_variance = np.exp(-priors.log_height)[:, None], priors.height_variance[:, None]
     expected = (clearance[..., None] - elevation[:, None])[..., None] * mean
-    lever = (priors.lever * np.exp(priors.size_bias))[:, None]
-    by_size, size_variance = expected - lever, priors.size_variance[:, None]
+    by_size, size_variance = expected - priors.lever[:, None], priors.size_variance[:, None]
     variance = expected**2 * height_variance + by_size**2 * size_variance
-    variance += (_ELEVATION_STD[:, None] * mean) ** 2 + priors.sole_variance[..., None]
+    level_variance = _ELEVATION_STD**2 + step_variance(unknowns, clearance)[..., None]
+    variance += level_variance[..., None] * mean**2 + priors.sole_variance[..., None]
     covariance = mean * (expected * height_variance + by_size * size_variance)
-    misfit = (drop - priors.lever[:, 0])[..., None, None] - by_size
+    misfit = drop[..., None, None] - expected
     pull = misfit / variance
     exponent = -0.5 * misfit * pull
     peak = exponent.max(axis=(2, 3), keepdims=True)

@@ -1,11 +1,12 @@
 """Each person's support, size and distance, given the modes of the shared unknowns."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from crowdmesh.arrays import Bools, Floats, Ints, dot, unit
-from crowdmesh.likelihood.mixture import AIRBORNE, GROUND, IS_CHILD, KIND, USUAL_CHILD_SHARE, States
+from crowdmesh.likelihood.mixture import ALOFT, GROUND, IS_CHILD, KIND, USUAL_CHILD_SHARE, States
 from crowdmesh.likelihood.people import People
 from crowdmesh.scene.calibration import LOG_CAMERA_HEIGHT, LOG_FOCAL, LOG_STATURE, PITCH, ROLL, Modes
 from crowdmesh.scene.reconstruction import SUPPORTS
@@ -18,6 +19,12 @@ _PROBED = [PITCH, ROLL, LOG_FOCAL, LOG_CAMERA_HEIGHT, LOG_STATURE]
 # Past this, rival modes are dropped, and probes go in several batches to bound memory.
 _MANY_PEOPLE = 300
 
+# A person's cases: on the ground; then on another level and aloft, each as an adult, a child and a toddler.
+# On the ground, ages blend smoothly. Off it they are rival answers, and their mean would suit neither.
+CASE_ALOFT, CASE_TODDLER = np.array([[0, 0, 0, 0, 1, 1, 1], [0, 0, 0, 1, 0, 0, 1]], bool)
+_IN_CASE = np.where(KIND[:, None] == GROUND, 0, 3 * (KIND[:, None] == ALOFT) + [1, 2, 2, 3])
+_MEMBERS = np.eye(len(CASE_ALOFT))[_IN_CASE.ravel()]
+
 
 @dataclass(frozen=True)
 class Sizes(Rows):
@@ -26,7 +33,7 @@ class Sizes(Rows):
     height: Floats
     """(N,) in metres."""
     own_log_std: Floats
-    """(N,): of the range, were the shared unknowns exact."""
+    """(N,): of the range, were the shared unknowns and the support known."""
     support: Ints
     """(N,) indices into `SUPPORTS`."""
     measured: Bools
@@ -41,21 +48,47 @@ class Uncertainty(Rows):
     height_log_std: Floats
 
 
+@dataclass(frozen=True)
+class Cases(Rows):
+    """Each person's own posterior in the likeliest mode, as one Gaussian for each of C cases. Fields are (N, C)."""
+
+    probability: Floats
+    log_range: Floats
+    """Of the lowest point."""
+    variance: Floats
+    """Of `log_range`."""
+    log_height: Floats
+
+    @classmethod
+    def of(cls, people: People, modes: Modes) -> Self:
+        states, (log_range, variance), (log_height, _) = _moments(people, modes.unknowns[:1], modes.terraced[:1])
+        weight = states.probability + 1e-100
+
+        def total(values: Floats | float) -> Floats:
+            return (weight * values).reshape(len(people), len(_MEMBERS)) @ _MEMBERS
+
+        mass = total(1)
+        mean = total(log_range) / mass
+        return cls(mass, mean, total((log_range - mean[:, _IN_CASE]) ** 2 + variance) / mass, total(log_height) / mass)
+
+    @property
+    def likeliest(self) -> tuple[Ints, Ints]:
+        """An index of each person's case: the ground if that is likelier than not, or else the likeliest other."""
+        off_ground = 1 + self.probability[:, 1:].argmax(axis=1)
+        return np.arange(len(self)), np.where(self.probability[:, 0] > 0.5, 0, off_ground)
+
+    def sizes(self, people: People) -> Sizes:
+        chosen = self.likeliest
+        log_range, variance, case = self.log_range[chosen], self.variance[chosen], chosen[1]
+        jumping = (CASE_ALOFT[case] | (people.bodies.cues.contact < 0.9)) & (people.bodies.jumping > 0.5)
+        support = np.select([case == 0, jumping], [ON_GROUND, IN_AIR], ON_RAISED)
+        height = np.exp(self.log_height[chosen])
+        return Sizes(np.exp(log_range), height, np.sqrt(variance), support, people.priors.measured)
+
+
 def sizes_on_ground(people: People, modes: Modes) -> Sizes:
-    """Each person's likeliest support and age in the likeliest mode."""
-    states, log_range, log_height = _moments(people, modes.unknowns[:1], modes.terraced[:1])
-    probability = states.probability[0]
-    by_stance = probability.sum(axis=2)
-    grounded, airborne = (by_stance @ (kind == KIND) for kind in (GROUND, AIRBORNE))
-    support = np.select([grounded > 0.5, airborne > (1 - grounded) / 2], [ON_GROUND, IN_AIR], ON_RAISED)
-    probability = probability * ((support[:, None] == ON_GROUND) == (KIND == GROUND))[..., None]
-    # On the ground, ages blend smoothly. Off it they are rival answers, and their mean would suit neither.
-    child = probability[..., IS_CHILD].sum(axis=(1, 2)) > 0.5 * probability.sum(axis=(1, 2))
-    probability *= ((child[:, None] == IS_CHILD) | (support == ON_GROUND)[:, None])[:, None]
-    probability /= probability.sum(axis=(1, 2), keepdims=True)
-    best_range, best_height = _mean(log_range[0][0], probability), _mean(log_height[0][0], probability)
-    own_variance = _squared_error(log_range, best_range, states)[0]
-    return Sizes(np.exp(best_range), np.exp(best_height), np.sqrt(own_variance), support, people.priors.measured)
+    """Each person's likeliest support and age in the likeliest mode, whoever is near them."""
+    return Cases.of(people, modes).sizes(people)
 
 
 def uncertainty_on_ground(people: People, modes: Modes, sizes: Sizes) -> Uncertainty:
@@ -129,7 +162,7 @@ def sizes_from_priors(people: People, modes: Modes) -> tuple[Sizes, Uncertainty]
     chosen = share * (child[:, None] == IS_CHILD)
     log_height = dot(chosen, priors.log_height) / chosen.sum(axis=1)
     height_variance = dot(share, (priors.log_height - log_height[:, None]) ** 2 + priors.height_variance)
-    own_variance = height_variance + dot(share, priors.size_variance)
+    own_variance = height_variance + priors.size_variance[:, 0]
     sole_range = np.exp(log_height) * np.linalg.norm(people.adjusted(modes.unknowns[0]).sole, axis=1)
     sizes = Sizes(sole_range, np.exp(log_height), np.sqrt(own_variance), np.full(len(people), UNSEEN), priors.measured)
     range_variance = own_variance + COMMON_SIZE_STD**2 + modes.std(LOG_FOCAL) ** 2

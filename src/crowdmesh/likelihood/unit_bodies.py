@@ -9,13 +9,17 @@ from typing import Self
 import numpy as np
 
 from crowdmesh.arrays import Bools, Floats, dot, unit
+from crowdmesh.geometry.boxes import in_photo
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.geometry.rotations import rotate
 from crowdmesh.scene.records import BodyCues, Rows
 
-_UNSEEN_SOLE_STD = 0.12
-_MOST_CHILD_LOG_ODDS, _MOST_AGE_LOG_ODDS, _CLEAR_SIZE_STD = 5.0, 10.0, 0.11
+ADULT_LOG_STD = 0.056
+"""Of the heights of women and men together."""
+UNSEEN_SOLE_STD = 0.12
+_CLEAR_SIZE_STD = 0.11
 _CONTACT_DEPTH = 0.03
+_SURE_CONFIDENCE = 0.5
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,10 @@ class UnitBodies(Rows):
     slack: Floats
     """(N,): how far keypoints may leave their pixels, as a share of their spread."""
     cues: BodyCues
+    visible: Floats
+    """(N, P): the probability that each keypoint is in plain view. A hidden one can still be `seen` quite surely."""
+    left: Floats
+    """(N, 3): the direction of the trunk's own left."""
 
     @property
     def weights(self) -> Floats:
@@ -63,16 +71,28 @@ class UnitBodies(Rows):
         return clarity
 
     @property
-    def child_log_odds(self) -> Floats:
-        """(N,): the cue, as far as it is trusted."""
-        bounded: Floats = _MOST_CHILD_LOG_ODDS * np.tanh(self.cues.child_log_odds / _MOST_CHILD_LOG_ODDS)
-        return bounded * self.clarity
+    def height_share(self) -> Floats:
+        """(N,): the part of a surprise in scale that is in the person's height. The rest is the estimator's error."""
+        return ADULT_LOG_STD**2 / (ADULT_LOG_STD**2 + self.cues.size_std**2)
 
     @property
-    def age_log_odds(self) -> Floats:
-        """(N, 4): what looks say of each age band, as far as it is trusted."""
-        bounded: Floats = _MOST_AGE_LOG_ODDS * np.tanh(self.cues.age / _MOST_AGE_LOG_ODDS)
-        return bounded
+    def wholeness(self) -> Floats:
+        """(N,): near 1 for someone seen down to their support, and near 0 for half a body."""
+        return (1 - self.hidden) ** 2 + 0.01
+
+    @property
+    def seated(self) -> Bools:
+        """The hips are less than three quarters as high as when standing."""
+        return dot(self.trunk[:, 0] - self.sole, self.cues.up) < 0.39
+
+    @property
+    def jumping(self) -> Floats:
+        """(N,): the probability that someone who is aloft is in the air, and not on a mount or a seat."""
+        return 1 - self.cues.contact * self.cues.mounted / (1 + 1e-9 - self.cues.contact * (1 - self.cues.mounted))
+
+    def feet_seen(self, camera: Camera) -> Bools:
+        inside = in_photo(camera.project(self.sole), (camera.width, camera.height))
+        return inside & (self.cues.sole_std < UNSEEN_SOLE_STD) & (self.hidden < 0.5)
 
     def moved(self, rotation: Floats, shift: Floats) -> Self:
         """Turned about the camera by `rotation` (N, 3, 3) or (3, 3), then shifted by (N, 3)."""
@@ -82,15 +102,28 @@ class UnitBodies(Rows):
             sole=rotate(rotation, self.sole) + shift,
             trunk=self.trunk @ rotation.mT + shift[:, None],
             pivot=rotate(rotation, self.pivot) + shift,
+            left=rotate(rotation, self.left),
             cues=replace(self.cues, up=rotate(rotation, self.cues.up)),
         )
 
-    def feet_seen(self, camera: Camera) -> Bools:
-        pixel = camera.project(self.sole)
-        margin = (0.03 * camera.fx / self.sole[:, 2:].clip(0.3)).clip(2)
-        inside = (pixel > -margin) & (pixel < np.array([camera.width, camera.height]) + margin)
-        seen: Bools = inside.all(axis=1) & (self.cues.sole_std < _UNSEEN_SOLE_STD) & (self.hidden < 0.6)
-        return seen
+
+def left_of(trunk: Floats) -> Floats:
+    """(N, 3) from the hips and the shoulders (N, 2, 2, 3), each with the left one first."""
+    left: Floats = unit((trunk[:, :, 0] - trunk[:, :, 1]).sum(axis=1))
+    return left
+
+
+def visibility_of(confidence: Floats) -> Floats:
+    """The probability that a keypoint is visible, for a source that gives only a confidence."""
+    return np.minimum(confidence / _SURE_CONFIDENCE, 1) ** 2
+
+
+def hidden_support(points: Floats, visible: Floats, up: Floats) -> Floats:
+    """(N,): the probability that none of the lowest of `points` (N, P, 3) is `visible` (N, P), foot or hand."""
+    elevation = dot(points, up[:, None])
+    near = np.exp(-(((elevation - elevation.min(axis=1, keepdims=True)) / (6 * _CONTACT_DEPTH)) ** 4))
+    hidden: Floats = 1 - (near * visible).max(axis=1)
+    return hidden
 
 
 def lowest_point(points: Floats, up: Floats) -> Floats:

@@ -26,6 +26,7 @@ from crowdmesh.pipeline.result import Relations, Scene
 from crowdmesh.pipeline.selection import for_kept, kept_people
 from crowdmesh.pipeline.settings import IN_PIXELS, Settings
 from crowdmesh.placement import place_mannequins
+from crowdmesh.placement.groups import find_groups
 from crowdmesh.readers.keypoints import ImageRecord
 from crowdmesh.readers.names import portable
 from crowdmesh.relation import recover_bodies, recover_on_ground
@@ -84,7 +85,7 @@ def solve_scene(photo: Photo | None, record: ImageRecord | None, settings: Setti
         places=placed.places,
         boxes=boxes,
         scores=observations.scores,
-        groups=recovery.groups,
+        groups=find_groups(placed.places.position, recovery.alike),
         has_keypoints=np.any(observations.confidence > 0, axis=1),
         image=photo.name if photo else portable(record.name or "").name if record else "",
         turn=settings.turn or 0,

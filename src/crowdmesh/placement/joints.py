@@ -24,6 +24,7 @@ def place_foreign(bodies: ForeignBodies, people: People, calibration: Calibratio
         bodies = replace(bodies, joints=bodies.joints @ rotation.mT, vertices=vertices)
         bodies = on_rays(bodies, people.rays(camera.fx), unit_bodies.weights)
         unit_bodies = unit_bodies_from_joints(bodies, camera)
-    height, pelvis, places = fit_to_pixels(unit_bodies, *estimate_sizes(people, calibration), calibration)
+    sizes, uncertainty = estimate_sizes(people, calibration, together=True)
+    height, pelvis, places = fit_to_pixels(unit_bodies, sizes, uncertainty, calibration)
     places = with_covariance(places, people, calibration)
     return Placed(calibration, bodies.moved(height / bodies.height, pelvis), places)

@@ -21,7 +21,7 @@ _CHILD_HEIGHTS = 1.35, 1.55
 def place_mannequins(bodies: Bodies, people: People, calibration: Calibration) -> Placed[Bodies]:
     """The bodies at their true size and place. `people` is what `people_from_bodies` made of them."""
     people = people if calibration.ground else people.unstraightened()
-    sizes, uncertainty = estimate_sizes(people, calibration)
+    sizes, uncertainty = estimate_sizes(people, calibration, together=True)
     bodies, unit_bodies = _adapted(bodies, people, sizes.height, calibration)
     height, pelvis, places = fit_to_pixels(unit_bodies, sizes, uncertainty, calibration)
     places = with_covariance(places, people, calibration)

@@ -3,8 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from crowdmesh.arrays import Floats, Ints
@@ -19,8 +17,6 @@ from crowdmesh.relation.views import Views, view_people
 from crowdmesh.scene.records import Bodies, BodyCues, GroundCues, Observations
 
 _GROUP_AFFINITY = 0.35
-_GROUP_REACH = 1.2
-"""In standing heights."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +24,8 @@ class Recovery:
     bodies: Bodies
     """On their keypoints, at the height that the network guesses."""
     cues: BodyCues
-    groups: Ints
+    alike: Ints
+    """(2, M): pairs of neighbours who seem to be of one group."""
     nodes: Floats
     """(N, D): their cosines are the affinity, but for nearness."""
     hyperedges: dict[int, Hyperedges]
@@ -53,8 +50,9 @@ def recover_bodies(
     neighbours = nearest_neighbours(views)
     prediction = predict(network or shipped_network(), views, neighbours, ground=ground)
     bodies, cues = _fitted(prediction, views, observations, model or mannequin())
-    groups = _groups(prediction.affinity, neighbours, bodies)
-    return Recovery(bodies, cues, groups, prediction.nodes, prediction.hyperedges, camera, views, neighbours)
+    person, column = np.nonzero(prediction.affinity > _GROUP_AFFINITY)
+    alike = np.stack([person, neighbours.rows[person, column]])
+    return Recovery(bodies, cues, alike, prediction.nodes, prediction.hyperedges, camera, views, neighbours)
 
 
 def recover_on_ground(
@@ -107,22 +105,3 @@ def _fitted(
     return mannequins_in_camera(guesses.fitted(views, model), guesses.height, views, model), guesses.cues_in_camera(
         views
     )
-
-
-def _groups(affinity: Floats, neighbours: Neighbours, bodies: Bodies) -> Ints:
-    """Chains of people who are alike and within reach of each other, numbered from the left."""
-    count = len(bodies)
-    if not count:
-        return np.zeros(0, int)
-    pelvis = bodies.pelvis
-    apart, distance = pelvis[neighbours.rows] - pelvis[:, None], np.linalg.norm(pelvis, axis=1, keepdims=True)
-    deeper = rotate(apart, pelvis / distance)
-    # Before placement, depth is known to a tenth or so.
-    gap = np.sum(apart**2, axis=-1) - deeper**2 + (abs(deeper) - 0.1 * distance).clip(0) ** 2
-    person, column = np.nonzero((affinity > _GROUP_AFFINITY) & (gap < (_GROUP_REACH * bodies.height[:, None]) ** 2))
-    links = coo_array((np.ones(len(person)), (person, neighbours.rows[person, column])), shape=(count, count))
-    group_count, labels = connected_components(links, directed=False)
-    leftmost = np.full(group_count, np.inf)
-    np.minimum.at(leftmost, labels, pelvis[:, 0] / pelvis[:, 2])
-    numbers: Ints = leftmost.argsort().argsort()[labels]
-    return numbers
