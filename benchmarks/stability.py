@@ -17,7 +17,7 @@ from PIL import Image
 import crowdmesh
 from crowdmesh.arrays import Floats, Pixels
 from crowdmesh.evaluation.matching import match_boxes
-from crowdmesh.geometry.boxes import box_area
+from crowdmesh.geometry.boxes import box_iou
 from crowdmesh.photo import open_photo
 from crowdmesh.scene.reconstruction import Reconstruction
 
@@ -41,9 +41,7 @@ def moves(first: Reconstruction, second: Reconstruction, change: str) -> Floats:
     if change == "mirrored":
         boxes = boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + first.camera.width * np.array([1, 0, 1, 0])
     rows, others = match_boxes(first.boxes, boxes)
-    a, b = first.boxes[rows], boxes[others]
-    both = box_area(np.c_[np.maximum(a, b)[:, :2], np.minimum(a, b)[:, 2:]])
-    same = both > SAME_BOX_IOU * (box_area(a) + box_area(b) - both)
+    same = box_iou(first.boxes[rows], boxes[others]) > SAME_BOX_IOU
     before, after = (np.linalg.norm(scene.places.position, axis=1) for scene in (first, second))
     return (abs(after[others] - before[rows]) / first.places.distance_std[rows])[same]
 

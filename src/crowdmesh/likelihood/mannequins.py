@@ -46,24 +46,13 @@ def _unit_bodies(bodies: Bodies, cues: BodyCues, observations: Observations, cam
 
     # Someone on the floor touches it where their box ends, wherever their legs were guessed to be.
     on_floor = evidence.rest[:, RESTS.index("floor")]
-    lowered = on_floor * boxed
-    sole, overhang = sole + cues.up * (lowered * overhang)[:, None], (1 - lowered) * overhang
-    hidden = hidden_support(points, visible, cues.up) * (1 - lowered)
+    by_box = on_floor * boxed
+    sole, overhang = sole + cues.up * (by_box * overhang)[:, None], (1 - by_box) * overhang
+    hidden = hidden_support(points, visible, cues.up) * (1 - by_box)
     edge_std = np.sqrt(_EDGE_STD**2 + (_EDGE_STD_PX * pixel) ** 2 + (overhang**2 / _LOOSE_BOX) ** 2)
     cues = _resting(_pinned(cues, observations.outlined * (1 - hidden), edge_std), observations)
-    corners = points[:, TRUNK]
-    units = UnitBodies(
-        points,
-        observations.confidence,
-        sole,
-        corners.mean(axis=2),
-        crown,
-        hidden,
-        hidden,
-        cues,
-        visible,
-        left_of(corners),
-    )
+    trunk, left = points[:, TRUNK].mean(axis=2), left_of(points[:, TRUNK])
+    units = UnitBodies(points, observations.confidence, sole, trunk, crown, hidden, 0 * hidden, cues, visible, left)
 
     # A squeezed body grows down from the top of its head, as far as its keypoints allow.
     blur = _EDGE_STD_PX * pixel / units.spread

@@ -59,7 +59,7 @@ def estimate_sizes(people: People, calibration: Calibration, together: bool = Fa
         soles = unit(people.adjusted(best).sole) * sizes.sole_range[:, None]
         raised = ground.elevation(soles) > _LOWEST_ROW
         over_floor = -soles @ up_from_tilt(best[PITCH] + np.pi / 2, best[ROLL]) < math.exp(best[LOG_SLOPE_START])
-        jumping = over_floor & ((sizes.support == IN_AIR) | raised & (people.bodies.cues.contact < 0.5))
+        jumping = over_floor & (sizes.support == IN_AIR)
         sizes = replace(sizes, support=np.select([jumping, raised], [IN_AIR, ON_RAISED], ON_GROUND))
     return sizes, uncertainty_on_ground(people, modes, sizes)
 
@@ -69,8 +69,7 @@ def fit_to_pixels(
 ) -> tuple[Floats, Floats, Places]:
     """Heights (N,), pelvises (N, 3) and places of bodies that lie on their pixels through the calibration's camera."""
     ground = calibration.ground
-    scale, height = _within_slack(bodies, sizes)
-    support = sizes.support
+    (scale, height), support = _within_slack(bodies, sizes), sizes.support
     pelvis, sole = (
         scale[:, None] * bodies.pivot + height[:, None] * (point - bodies.pivot)
         for point in (bodies.trunk[:, 0], bodies.sole)
@@ -89,10 +88,8 @@ def fit_to_pixels(
 
 def _within_slack(bodies: UnitBodies, sizes: Sizes) -> tuple[Floats, Floats]:
     """The likeliest metres per unit, and heights, that differ by no more than the pixels allow."""
-    scale, slack = (
-        sizes.sole_range / np.linalg.norm(bodies.sole, axis=1),
-        np.where(sizes.measured, np.inf, bodies.slack),
-    )
+    scale = sizes.sole_range / np.linalg.norm(bodies.sole, axis=1)
+    slack = np.where(sizes.measured, np.inf, bodies.slack)
     mismatch = np.log(sizes.height / scale)
     allowed = mismatch.clip(-slack, slack)
     # The rest goes into the height of someone whose distance is sure, and otherwise into the distance.

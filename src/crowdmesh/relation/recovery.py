@@ -8,7 +8,6 @@ from scipy.spatial import KDTree
 from crowdmesh.arrays import Floats, Ints
 from crowdmesh.body.model import BodyModel, mannequin
 from crowdmesh.geometry.camera import Camera
-from crowdmesh.geometry.rotations import rotate
 from crowdmesh.relation.architecture import NEIGHBOURS, Network, shipped_network
 from crowdmesh.relation.guesses import Guesses, mannequins_in_camera
 from crowdmesh.relation.hypergraph import Hyperedges, Neighbours
