@@ -7,6 +7,7 @@ import pytest
 from placement.staging import scattered, stage, supports
 
 from crowdmesh.body.model import mannequin
+from crowdmesh.body.skeleton import ON_LEGS
 from crowdmesh.calibration.scene_cues import bounded
 from crowdmesh.geometry.boxes import box_around
 from crowdmesh.geometry.camera import Camera
@@ -14,6 +15,8 @@ from crowdmesh.geometry.planes import up_from_tilt
 from crowdmesh.geometry.rotations import rotation_matrix, rotation_vector
 from crowdmesh.likelihood.unit_bodies import lowest_point
 from crowdmesh.placement import Known
+from crowdmesh.placement.groups import find_groups
+from crowdmesh.scene.records import RESTS
 
 
 @pytest.mark.parametrize(
@@ -279,3 +282,99 @@ def test_whoever_hides_another_is_in_front():
     heights = [1.6, 1.82]
     assert np.diff(two_in_line(heights, hidden=False).place().bodies.pelvis[:, 2]) < 0
     assert np.diff(two_in_line(heights, hidden=True).place().bodies.pelvis[:, 2]) > 0.15
+
+
+def resting(scene, rows, **shares):
+    """As the person network would see the scene: everyone on their feet and in plain view, but for `rows`."""
+    count, evidence = len(scene.bodies), scene.observations.evidence
+    rest = np.tile(np.eye(len(RESTS))[0], (count, 1))
+    rest[rows] = [shares.get(name, 0) for name in RESTS]
+    evidence = replace(evidence, given=np.ones(count, bool), rest=rest, visibility=evidence.visibility + np.eye(3)[0])
+    return replace(scene, observations=replace(scene.observations, evidence=evidence))
+
+
+def true_distances_are_within_two_stds(scene, placed):
+    miss = np.linalg.norm(placed.places.position, axis=1) - np.linalg.norm(scene.positions, axis=1)
+    return (np.abs(miss) < 2 * placed.places.distance_std).all()
+
+
+@pytest.mark.parametrize(("rest", "lift"), [("mount", 0.35), ("mount", 0.9), ("seat", 0.45)])
+def test_someone_on_a_mount_or_a_high_seat_is_raised_and_not_farther_off(rest, lift):
+    spots, heights = scattered(7)
+    scene = stage([*spots, (0.5, 6, lift)], [*heights, 1.72], activities=["stand"] * 7 + ["sit"])
+    placed = resting(scene, 7, **{rest: 1}).place()
+    assert supports(placed)[7] == "raised"
+    assert placed.ground.elevation(placed.places.position[7]) == pytest.approx(lift, abs=0.1)
+    assert scene.errors(placed)[7] < 0.05
+
+
+def test_a_lone_dancer_stays_on_the_ground_unless_clearly_in_the_air():
+    scene = stage([(0, 4)], [1.72], camera_height=1.1).with_cues(0, contact=0.01)
+    assert supports(resting(scene, 0, feet=0.4, nothing=0.6).place()) == ["ground"]
+    assert supports(resting(scene, 0, nothing=1).place()) == ["airborne"]
+
+
+def test_a_handstand_is_seen_to_rest_on_the_hands():
+    scene = stage(*scattered(4), activities="handstand")
+    confidence = scene.observations.confidence * ~ON_LEGS
+    placed = replace(scene, observations=replace(scene.observations, confidence=confidence)).place()
+    assert set(supports(placed)) == {"ground"}
+
+
+def test_two_who_jump_for_one_ball_are_at_one_distance():
+    spots, heights = scattered(7)
+    scene = stage([*spots, (0, 9, 0.5), (0.3, 9.2, 0.5)], [*heights, 1.85, 1.58])
+    scene = resting(scene.with_cues(8, sole_std=0.1, size_std=0.1), slice(7, None), nothing=0.9, feet=0.1)
+    scene.observations.evidence.visibility[8, :-1][ON_LEGS] = 0, 1, 0
+    first, second = scene.place().bodies.pelvis[7:, 2]
+    assert abs(second - first) < 0.7, "their sizes alone would put them 1.6 m apart"
+
+
+def test_people_in_a_dugout_are_below_the_ground_and_not_dwarfs():
+    spots, heights = scattered(8)
+    scene = stage([*spots, (2, 16, -0.9), (4, 16, -0.9)], [*heights, 1.72, 1.72])
+    scene = resting(scene.with_cues(slice(8, None), sole_std=0.06, size_std=0.06), [])
+    scene.observations.evidence.visibility[8:, :-1][:, ON_LEGS] = 0, 1, 0
+    scene.observations.evidence.age[:] = -8, -4, -2, 0
+    placed = replace(scene, cues=replace(scene.cues, age=scene.observations.evidence.age)).place()
+    assert placed.bodies.height[8:] == pytest.approx(1.72, abs=0.12)
+    assert placed.ground.elevation(placed.places.position[8:]) == pytest.approx(-0.9, abs=0.25)
+
+
+def test_half_bodies_do_not_outvote_whole_ones_on_which_way_is_up():
+    scene = stage([(x, 8 + x % 2) for x in np.linspace(-3, 3, 24)], scattered(24)[1])
+    halves = np.arange(24) % 6 > 0
+    scene = resting(scene.with_cues(halves, up=up_from_tilt(np.radians(20), 0.0), sole_std=0.1), [])
+    scene.observations.evidence.visibility[halves, 11:] = 0, 1, 0
+    assert scene.tilt_error(scene.place()) < 3
+
+
+def one_at(lift, **options):
+    spots, heights = scattered(7)
+    return stage([*spots, (0.5, 8, lift)], [*heights, 1.72], **options)
+
+
+@pytest.mark.parametrize(
+    "scene",
+    [
+        lambda: one_at(0.15),
+        lambda: one_at(0.3),
+        lambda: one_at(0.6, camera_height=5, pitch=20),
+        lambda: steps(4, 3, 5, "stand"),
+        lambda: stage(scattered(8)[0], [1.87] * 8),
+    ],
+    ids=["a hop", "a low step", "a jump seen from above", "stairs", "tall people"],
+)
+def test_the_error_bars_cover_what_a_photo_cannot_tell(scene):
+    assert true_distances_are_within_two_stds(scene(), scene().place())
+
+
+def test_groups_are_small_even_in_a_crowd():
+    crowd = [(0.8 * column, 0, 20 + 0.8 * row) for row in range(4) for column in range(7)]
+    positions = np.array([(-3, 0, 8), (-2.2, 0, 8), (-1.2, 0, 8.3), (-0.5, 0, 12), *crowd, (0.4, 0, 20)])
+    everyone = np.array(np.triu_indices(len(positions), 1))
+    groups = find_groups(positions, everyone)
+    assert groups[:4].tolist() == [0, 0, 0, 1]
+    assert groups[4] == groups[5] == groups[-1]
+    assert sorted(np.bincount(groups))[-3:] == [1, 3, 3]
+    assert len(set(find_groups(positions, everyone[:, :0]))) == len(positions)

@@ -19,7 +19,7 @@ _LEAST_LOG_ODDS = 2.5
 _LEAST_FOCAL_LOG_STD = 0.05
 _LOG_ZOOM_STEP = 0.07
 _MOST_COST = 8.0
-_MOST_NAMINGS = 12
+_MOST_NAMINGS = 8
 
 
 @dataclass(frozen=True)
@@ -34,25 +34,24 @@ class LineCue:
     """Near 0 if the lines say nothing of the focal length. The prior of the camera is not counted in it."""
     log_focals: Floats
     """(Z,) evenly spaced."""
-    tilts: Floats
-    """(Z, H, 2): pitch and roll."""
-    tilt_whiteners: Floats
-    """(Z, H, 2, 2)"""
-    log_peaks: Floats
-    """(Z, H): each naming's probability, times its density at its own tilt. They are scaled to sum to 1."""
+    namings: Floats
+    """(Z, 6, H): pitch, roll, the lower triangle of their whitener, and the logarithm of the naming's probability times
+    its peak density. Those last sum to 1."""
 
     def __call__(self, view: Candidates) -> Floats:
         log_focal = np.log(view.focal_px)[..., None]
         # A Gaussian window interpolates smoothly, and holds the last value beyond the table.
-        window = softmax(-0.5 * ((log_focal - self.log_focals) / (0.8 * _LOG_ZOOM_STEP)) ** 2, axis=-1)
-        tilts, whiteners = (np.tensordot(window, table, 1) for table in (self.tilts, self.tilt_whiteners))
-        miss = np.stack(tilt_from_up(view.up), axis=-1)[..., None, :] - tilts
-        misses = bounded(dot(whiteners, miss[..., None, :]), _MOST_COST)
-        log_density = window @ self.log_peaks - 0.5 * dot(misses, misses)
-        log_total = np.logaddexp.reduce(log_density, axis=-1, keepdims=True)
+        lenses, lens = np.unique(log_focal, return_inverse=True)
+        window = softmax(-0.5 * ((lenses[:, None] - self.log_focals) / (0.8 * _LOG_ZOOM_STEP)) ** 2, axis=-1)
+        pitch, roll, a, b, c, log_peak = (window @ self.namings.swapaxes(0, 1))[:, lens.reshape(view.focal_px.shape)]
+        pitch, roll = (seen[..., None] - own for seen, own in zip(tilt_from_up(view.up), (pitch, roll), strict=True))
+        misses = np.stack([a * pitch, b * pitch + c * roll])
+        misses /= np.sqrt(1 + (misses**2).sum(axis=0) / (2 * _MOST_COST))
+        density = np.exp(log_peak - 0.5 * (misses**2).sum(axis=0))
+        total = density.sum(axis=-1, keepdims=True)
         # The namings' mean miss carries the curvature, and one more residual the rest of the mixture's cost.
-        tilt = (np.exp(log_density - log_total)[..., None, :] @ misses)[..., 0, :]
-        rest = np.sqrt(0.01 - 2 * log_total - dot(tilt, tilt)[..., None])
+        tilt = np.moveaxis(dot(misses, density), 0, -1) / total
+        rest = np.sqrt(0.01 - 2 * np.log(total) - dot(tilt, tilt)[..., None])
         focal = (log_focal - np.log(self.focal_px)) * np.sqrt(self.focal_log_precision)
         return np.concatenate([tilt, rest, bounded(focal, _MOST_COST)], axis=-1)
 
@@ -88,7 +87,8 @@ def segment_cue(segments: Segments, camera: Camera) -> LineCue | None:
     tilts, covariances = _tilts(horizons[likely])
     whiteners = np.linalg.inv(np.linalg.cholesky(covariances + _SLOPE_STD**2 * np.eye(2)))
     log_peaks = log_softmax(log_share[likely].T + np.log(whiteners[..., 0, 0] * whiteners[..., 1, 1]), axis=1)
-    return LineCue(camera.fx * np.exp(log_zoom), precision, np.log(camera.fx) + log_zooms, tilts, whiteners, log_peaks)
+    namings = np.concatenate([tilts, whiteners[..., [0, 1, 1], [0, 0, 1]], log_peaks[..., None]], axis=-1).mT
+    return LineCue(camera.fx * np.exp(log_zoom), precision, np.log(camera.fx) + log_zooms, namings)
 
 
 def _focal_evidence(log_zooms: Floats, log_likelihood: Floats, prior_std: float) -> tuple[float, float]:

@@ -134,10 +134,11 @@ class Objective:
         seen = unit((weights * np.cos(slant)) @ adjusted.upward + (weights * np.sin(slant)) @ adjusted.ray)
         missed = unknowns[..., LEVEL_PULL] * _SLIGHT_PITCH * np.tanh((pitch - _USUAL_PITCH) / _SLIGHT_PITCH)
         pitch = pitch - missed + unknowns[..., LEAN_BIAS]
-        up, back = (up_from_tilt(pitch + turn, unknowns[..., ROLL]) for turn in (0, np.pi / 2))
-        miss = np.stack([np.arctan2(dot(seen, back), dot(seen, up)), dot(seen, np.cross(up, back))], axis=-1)
+        (x, y, z), roll = np.moveaxis(seen, -1, 0), unknowns[..., ROLL]
+        lean = np.arctan2(-z, x * np.sin(roll) - y * np.cos(roll)) - pitch
+        miss = np.stack([(lean + np.pi) % (2 * np.pi) - np.pi, x * np.cos(roll) + y * np.sin(roll)], axis=-1)
         squared, freedom = weights.sum() * dot(miss, miss)[..., None] + 1e-12, _UP_FREEDOM * _MOST_UPS
-        fan = dot(adjusted.ray @ cross_matrix(up), adjusted.upward)
+        fan = dot(adjusted.ray @ cross_matrix(up_from_tilt(pitch, roll)), adjusted.upward)
         fan -= (fan @ weights / weights.sum())[..., None]
         gain = weights.sum() * (freedom + 2) * np.log1p(squared / freedom) / squared
         return [miss * np.sqrt(gain), fan * np.sqrt(weights) / _SIDEWAYS_FACTOR]

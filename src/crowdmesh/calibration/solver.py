@@ -59,7 +59,7 @@ def _on_sample(objective: Objective, most: int) -> Objective:
     chosen = objective.people.priors.measured[order]
     # Those whose feet are seen say most, and may be few.
     worth = np.cumsum(np.sqrt(objective.people.bodies.wholeness[order]))
-    chosen[np.searchsorted(worth, np.linspace(*worth[[0, -1]], most)) if len(order) > most else slice(None)] = True
+    chosen[np.searchsorted(worth, np.linspace(worth[0], worth[-1], most)) if len(order) > most else slice(None)] = True
     return replace(objective, people=objective.people[order[chosen]])
 
 

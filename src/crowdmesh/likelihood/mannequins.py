@@ -20,7 +20,7 @@ _LOOSE_BOX = 0.06
 """In standing heights: a box that ends much farther from the body than this says nothing of it."""
 _SQUEEZE = 0.12
 """Whoever is cut off by something nearer is fitted too small by about this, and often by much more."""
-_FOLDED_SIZE_STD = 0.15
+_FOLDED_SIZE_STD = 0.2
 """Of someone on the floor, whose limbs are foreshortened and hide each other."""
 _JUMP_ODDS = 0.15
 """On the odds of resting on nothing. Labelled photos have far more athletes than most, and a runner is hardly aloft."""
@@ -70,7 +70,7 @@ def _pinned(cues: BodyCues, share: Floats, edge_std: Floats) -> BodyCues:
     """The cues come from before the fit. A box that holds the whole body has since pinned its feet and its size."""
 
     def at_most(std: Floats, bound: Floats) -> Floats:
-        return std - share * (std - bound).clip(0)
+        return std - share * np.maximum(std - bound, 0)
 
     size_std = at_most(cues.size_std, np.hypot(edge_std, cues.size_std / 2))
     return replace(cues, sole_std=at_most(cues.sole_std, edge_std), size_std=size_std)

@@ -115,7 +115,8 @@ def left_of(trunk: Floats) -> Floats:
 
 def visibility_of(confidence: Floats) -> Floats:
     """The probability that a keypoint is visible, for a source that gives only a confidence."""
-    return np.minimum(confidence / _SURE_CONFIDENCE, 1) ** 2
+    visible: Floats = np.minimum(confidence / _SURE_CONFIDENCE, 1) ** 2
+    return visible
 
 
 def hidden_support(points: Floats, visible: Floats, up: Floats) -> Floats:

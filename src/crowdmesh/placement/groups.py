@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import connected_components
 from crowdmesh.arrays import Floats, Ints
 
 _LINKS_METRES = 1.5, 1.2, 0.9, 0.7
-_LARGEST = 6
+_LARGEST = 10
 
 
 def find_groups(positions: Floats, alike: Ints) -> Ints:

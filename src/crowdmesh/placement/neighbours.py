@@ -16,13 +16,14 @@ from crowdmesh.likelihood import People
 from crowdmesh.likelihood.posterior import CASE_ALOFT, CASE_TODDLER, Cases, Sizes
 from crowdmesh.likelihood.unit_bodies import UnitBodies
 from crowdmesh.scene.calibration import Modes
+from crowdmesh.scene.records import Rows
 
-_NEIGHBOURS, _ROUNDS = 6, 20
+_NEIGHBOURS, _ROUNDS = 4, 20
 _BALLS = np.array([(np.nan, 0.045), (0, 0.065), (0.4, 0.065), (0.8, 0.065), (1.42, 0.05)])
 """They fit inside a body: one amid the legs, then places on the way from the hips to the shoulders; and radii."""
 _REACH_METRES = 1.0
 """Companions are within this of each other, and mostly beyond half of it. Each limit is blurred by a tenth of it."""
-_COMPANY = 8.0
+_COMPANY = 10.0
 """How much likelier a place within someone's reach is than a place alone."""
 _FACING_CONCENTRATION, _FACING_ALIKE = 4.0, 0.7
 """So many companions face the same way, under von Mises' distribution."""
@@ -33,7 +34,7 @@ _HIDING, _MOST_HIDING = 1.5, 4.0
 
 
 @dataclass(frozen=True)
-class _Pairs:
+class _Pairs(Rows):
     """Each pair twice, once from either side. A gap is the logarithm of the other's range, less that of one's own."""
 
     own: Ints
@@ -79,10 +80,6 @@ class _Pairs:
         order = _MOST_HIDING * np.tanh((hidden - hidden[np.lexsort((own, other))]) / _MOST_HIDING)
         return cls(own, other, edges, inside, reach, across, order)
 
-    def totals(self, values: Floats) -> Floats:
-        """(N, C) from (C, M): the sums over each person's pairs."""
-        return np.transpose([np.bincount(self.own, each) for each in values])
-
     def factors(self, company: Floats, holding: Floats) -> Floats:
         """(..., M, 6), if places within reach and against each other are likelier by so much (..., M)."""
         half, order = 1 + np.stack(np.broadcast_arrays(0, company, holding), axis=-1), np.exp(self.order / 2)[:, None]
@@ -106,11 +103,7 @@ def sizes_among_neighbours(people: People, modes: Modes) -> Sizes:
     own, other = pairs.own, pairs.other
     company, holding = _company(pairs, people.bodies, mean, variance), _holding(pairs, people.bodies, cases)
 
-    gaps, spreads = mean[other] - cases.log_range[own].T, variance[other] + cases.variance[own].T
-    alone, held = (pairs.expected(pairs.factors(company, each), gaps, spreads)[0] for each in (0 * holding, holding))
-    # Any number of neighbours may be company, but only one holds someone.
-    log_odds = np.log(cases.probability) + pairs.totals(np.log(alone)) + np.log1p(pairs.totals(held / alone - 1))
-    cases = replace(cases, probability=softmax(log_odds, axis=1))
+    cases = _reweighed(cases, pairs, company, holding)
 
     case, mean, variance = cases.likeliest[1], cases.log_range[cases.likeliest], cases.variance[cases.likeliest]
     holding = holding[case[own], np.arange(len(own))]
@@ -152,14 +145,32 @@ def _holding(pairs: _Pairs, bodies: UnitBodies, cases: Cases) -> Floats:
     return holding
 
 
+def _reweighed(cases: Cases, pairs: _Pairs, company: Floats, holding: Floats) -> Cases:
+    """With the neighbours where each is likeliest to be. Only someone unsure, or who may be held, can change case."""
+    rows = (cases.probability.max(axis=1)[pairs.own] < 0.95) | (holding > 1).any(axis=0)
+    pairs, holding = pairs[rows], holding[:, rows]
+    gap = cases.log_range[cases.likeliest][pairs.other] - cases.log_range[pairs.own].T
+    variance = cases.variance[cases.likeliest][pairs.other] + cases.variance[pairs.own].T
+    alone, held = pairs.expected(pairs.factors(company[rows], np.stack([0 * holding, holding])), gap, variance)[0]
+
+    def totals(values: Floats) -> Floats:
+        return np.transpose([np.bincount(pairs.own, each, len(cases)) for each in values])
+
+    # Any number of neighbours may be company, but only one holds someone.
+    log_odds = np.log(cases.probability) + totals(np.log(alone)) + np.log1p(totals(held / alone - 1))
+    return replace(cases, probability=softmax(log_odds, axis=1))
+
+
 def _pulls(pairs: _Pairs, factors: Floats, mean: Floats, variance: Floats) -> Floats:
     """How far the factors move each mean: damped expectation propagation, with the variances held."""
     own, other = pairs.own, pairs.other
-    spread, pull, shift = variance[own] + variance[other], np.zeros(len(own)), np.zeros(len(mean))
+    spread, pull, shift = variance[own] + variance[other], np.zeros(len(own)), np.zeros_like(mean)
     for _ in range(_ROUNDS):
         gap_without_pair = (mean + shift)[other] - (mean + shift)[own] - spread * pull
         pull += (pairs.expected(factors, gap_without_pair, spread)[1] - pull) / 4
-        shift = variance * np.bincount(other, pull, len(mean))
+        shift, before = variance * np.bincount(other, pull, len(mean)), shift
+        if np.abs(shift - before).max() < 1e-4:
+            break
     return shift
 
 
