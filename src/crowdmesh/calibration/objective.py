@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from crowdmesh.arrays import Floats, dot, unit
+from crowdmesh.arrays import Floats, dot
 from crowdmesh.calibration.known_ground import DistanceCue
 from crowdmesh.calibration.priors import ScenePriors
 from crowdmesh.calibration.scene_cues import Candidates, SceneCue
@@ -32,7 +32,7 @@ _NUDGES = _STEP * np.eye(LEVELS.start + 1, UNKNOWNS, k=-1)
 # Errors within one photo are correlated, so a whole crowd is worth only so many independent people.
 _MOST_FEET, _MOST_UPS = 60, 4
 _LEAST_UP_STD = np.radians(2.5)
-_SIDEWAYS_FACTOR = 0.6
+_LEAN_FACTOR, _SIDEWAYS_FACTOR = 1.25, 0.6
 """The photo shows a sideways lean, but only hints at one along the line of sight."""
 _USUAL_PITCH, _SLIGHT_PITCH = np.radians([5, 15])
 _UP_FREEDOM = 4
@@ -129,19 +129,19 @@ class Objective:
         return np.concatenate([*ups, *self.cue_residuals(unknowns)], axis=-1)
 
     def _up_residuals(self, unknowns: Floats, adjusted: Adjusted) -> list[Floats]:
-        """The miss of their mean up direction, under Student's t, and of each one's sideways lean about it."""
-        weights, slant, pitch = self._up_weights, self.people.sightlines.slant, unknowns[..., PITCH]
-        seen = unit((weights * np.cos(slant)) @ adjusted.upward + (weights * np.sin(slant)) @ adjusted.ray)
-        missed = unknowns[..., LEVEL_PULL] * _SLIGHT_PITCH * np.tanh((pitch - _USUAL_PITCH) / _SLIGHT_PITCH)
-        pitch = pitch - missed + unknowns[..., LEAN_BIAS]
-        (x, y, z), roll = np.moveaxis(seen, -1, 0), unknowns[..., ROLL]
-        lean = np.arctan2(-z, x * np.sin(roll) - y * np.cos(roll)) - pitch
-        miss = np.stack([(lean + np.pi) % (2 * np.pi) - np.pi, x * np.cos(roll) + y * np.sin(roll)], axis=-1)
-        squared, freedom = weights.sum() * dot(miss, miss)[..., None] + 1e-12, _UP_FREEDOM * _MOST_UPS
-        fan = dot(adjusted.ray @ cross_matrix(up_from_tilt(pitch, roll)), adjusted.upward)
-        fan -= (fan @ weights / weights.sum())[..., None]
-        gain = weights.sum() * (freedom + 2) * np.log1p(squared / freedom) / squared
-        return [miss * np.sqrt(gain), fan * np.sqrt(weights) / _SIDEWAYS_FACTOR]
+        """The mean lean, sideways and along the line of sight, under Student's t; and each person's about it."""
+        weights, pitch = self._up_weights, unknowns[..., PITCH]
+        pitch = pitch - unknowns[..., LEVEL_PULL] * _SLIGHT_PITCH * np.tanh((pitch - _USUAL_PITCH) / _SLIGHT_PITCH)
+        up = up_from_tilt(pitch, unknowns[..., ROLL])
+        sideways = dot(adjusted.ray @ cross_matrix(up), adjusted.upward)
+        lean = self.people.sightlines.lean(up, adjusted.ray, adjusted.upward) - unknowns[..., LEAN_BIAS, None]
+        mean = np.stack([sideways @ weights, lean @ weights], axis=-1) / weights.sum()
+        squared, freedom = weights.sum() * dot(mean, mean)[..., None] + 1e-12, _UP_FREEDOM * _MOST_UPS
+        return [
+            mean * np.sqrt(weights.sum() * (freedom + 2) * np.log1p(squared / freedom) / squared),
+            (sideways - mean[..., :1]) * np.sqrt(weights) / _SIDEWAYS_FACTOR,
+            (lean - mean[..., 1:]) * np.sqrt(weights) / _LEAN_FACTOR,
+        ]
 
     @cached_property
     def _up_weights(self) -> Floats:

@@ -29,9 +29,9 @@ from crowdmesh.scene.records import Rows
 
 _VIEWPOINTS = {
     # share of photos; mean and spread of pitch, spread of roll (degrees); camera height (m), spread of its logarithm
-    "hand-held or on a car": (0.53, 2, 7, 2.5, 1.5, 0.2),
+    "hand-held or on a car": (0.58, 2, 7, 2.5, 1.5, 0.2),
     "hand-held, looking down": (0.07, 24, 14, 4, 1.35, 0.25),
-    "low": (0.15, 0, 10, 3, 0.95, 0.35),
+    "low": (0.1, 0, 10, 3, 0.9, 0.35),
     "raised": (0.2, 17, 13, 3, 3.8, 0.75),
     "overhead": (0.03, 55, 22, 12, 9, 1.0),
     "askew": (0.01, 5, 30, 60, 1.7, 0.8),
