@@ -11,8 +11,9 @@ from crowdmesh.calibration.starts import starts_for
 from crowdmesh.scene.calibration import LOG_CAMERA_HEIGHT, LOG_FOCAL, LOG_STATURE, Modes
 
 _SEARCH_PEOPLE, _FINAL_PEOPLE = 40, 400
-_SEARCH_STEPS, _FINAL_STEPS, _MOST_MODES = 3, 14, 4
+_SEARCH_STEPS, _FINAL_STEPS, _MOST_MODES = 3, 14, 5
 _NEGLIGIBLE_LOG_ODDS = 5.0
+_SAME_SCENE_STDS = 2.0
 _SETTLED = 5e-3
 _LARGEST_STEP = np.array([0.25, 0.25, 0.4, 0.6, 0.25, 0.5, 0.1, 0.25, 0.5, 1.0, 2.0])
 _FOCAL_REACH, _FOCAL_PROBE = 4.0, 0.05
@@ -39,9 +40,9 @@ def find_modes(objective: Objective, priors: ScenePriors) -> tuple[Modes, float]
 
 
 def _merged(modes: Modes, same_kind: Bools) -> Modes:
-    """Modes within two stds are one scene under different viewpoints' priors. Their mean cannot jump between them."""
+    """Modes near the likeliest are one scene under different viewpoints' priors. Their mean cannot jump between them."""
     gap = modes.unknowns - modes.unknowns[0]
-    near = same_kind & (dot(np.linalg.solve(modes.covariance[0], gap.T).T, gap) < 4)
+    near = same_kind & (dot(np.linalg.solve(modes.covariance[0], gap.T).T, gap) < _SAME_SCENE_STDS**2)
     share = modes.probability[near].sum()
     weight = modes.probability[near] / share
     gap = gap[near] - weight @ gap[near]
@@ -73,12 +74,13 @@ def _likeliest(fit: Quadratic, priors: ScenePriors, margin: float) -> Ints:
     log_evidence = _log_evidence(fit)
     order: Ints = np.argsort(-log_evidence, kind="stable")
     gap = fit.unknowns[order] - fit.unknowns[order, None]
-    alike = (dot(gap @ fit.curvature[order], gap) < 1) & (priors.log_weight[order] == priors.log_weight[order, None])
-    distinct = ~np.triu(alike, 1).any(axis=0)
-    kept: Ints = order[distinct & (log_evidence[order] >= log_evidence[order[0]] - margin)]
-    # Candidates that have yet to meet must not crowd out another kind of scene.
-    first = np.isin(np.arange(len(kept)), np.unique(priors.log_weight[kept], return_index=True)[1])
-    return kept[np.sort(np.argsort(~first, kind="stable")[:_MOST_MODES])]
+    apart = dot(gap @ fit.curvature[order], gap)
+    repeats = np.triu((apart < 1) & (priors.log_weight[order] == priors.log_weight[order, None]), 1).any(axis=0)
+    rows = np.flatnonzero(~repeats & (log_evidence[order] >= log_evidence[order[0]] - margin))
+    # One scene under several viewpoints' priors must not crowd out another scene.
+    familiar = np.triu(apart < _SAME_SCENE_STDS**2, 1).any(axis=0)
+    kept: Ints = order[np.sort(rows[np.argsort(familiar[rows], kind="stable")[:_MOST_MODES]])]
+    return kept
 
 
 def _volume_slope(objective: Objective, fit: Quadratic, priors: ScenePriors) -> Floats:
