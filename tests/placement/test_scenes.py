@@ -362,8 +362,9 @@ def one_at(lift, **options):
         lambda: one_at(0.6, camera_height=5, pitch=20),
         lambda: steps(4, 3, 5, "stand"),
         lambda: stage(scattered(8)[0], [1.87] * 8),
+        lambda: stage(scattered(8)[0], [1.59] * 8),
     ],
-    ids=["a hop", "a low step", "a jump seen from above", "stairs", "tall people"],
+    ids=["a hop", "a low step", "a jump seen from above", "stairs", "tall people", "short people"],
 )
 def test_the_error_bars_cover_what_a_photo_cannot_tell(scene):
     assert true_distances_are_within_two_stds(scene(), scene().place())

@@ -40,7 +40,7 @@ def find_modes(objective: Objective, priors: ScenePriors) -> tuple[Modes, float]
 
 
 def _merged(modes: Modes, same_kind: Bools) -> Modes:
-    """Modes near the likeliest are one scene under different viewpoints' priors. Their mean cannot jump between them."""
+    """Modes near the likeliest are one scene under several viewpoints' priors. Their mean does not jump about."""
     gap = modes.unknowns - modes.unknowns[0]
     near = same_kind & (dot(np.linalg.solve(modes.covariance[0], gap.T).T, gap) < _SAME_SCENE_STDS**2)
     share = modes.probability[near].sum()
@@ -48,7 +48,10 @@ def _merged(modes: Modes, same_kind: Bools) -> Modes:
     gap = gap[near] - weight @ gap[near]
     covariance = np.tensordot(weight, modes.covariance[near] + gap[..., None] * gap[:, None], 1)
     first = replace(
-        modes[:1], unknowns=modes.unknowns[:1] - gap[0], covariance=covariance[None], probability=share[None]
+        modes[:1],
+        unknowns=modes.unknowns[:1] - gap[0],
+        covariance=covariance[None],
+        probability=share[None].clip(max=1),
     )
     return Modes.concatenate([first, modes[~near]])
 
