@@ -105,7 +105,7 @@ def long(folder, options):
         for outputs in (["--outputs", "scene"], []):
             start = time.perf_counter()
             memory = run_command("reconstruct", clip, "-o", folder / "out", *outputs)
-            cells += [f"{time.perf_counter() - start:.1f}", f"{memory / 1e9:.2f}"]
+            cells += [f"{time.perf_counter() - start:.1f}", f"{memory:.2f}"]
         print(f"| {minutes:g} | {' | '.join(cells)} |", flush=True)
 
 
