@@ -55,7 +55,7 @@ def report(scenes: dict[str, list[Reconstruction]]) -> None:
         lenses = [(found[0].camera, found[index].camera) for found in scenes.values()]
         jumped = sum(abs(np.log(b.fx / a.fx)) > 2 * a.focal_log_std for a, b in lenses)
         pooled = np.concatenate(list(each.values()))
-        figures = len(pooled), f"{np.median(pooled):.2f}", (pooled > 2).sum(), f"{pooled.max():.1f}", jumped
+        figures = len(pooled), f"{np.median(pooled):.2f}", (pooled > 2).sum(), f"{pooled.max(initial=0):.1f}", jumped
         print(f"| {change} | {' | '.join(map(str, figures))} of {len(scenes)} |")
         worst += [f"{name}, {change}: {(of > 2).sum()} of {len(of)}" for name, of in each.items() if (of > 2).any()]
     print("", *sorted(worst), sep="\n")

@@ -81,7 +81,7 @@ def _likeliest(fit: Quadratic, priors: ScenePriors, margin: float) -> Ints:
     repeats = np.triu((apart < 1) & (priors.log_weight[order] == priors.log_weight[order, None]), 1).any(axis=0)
     rows = np.flatnonzero(~repeats & (log_evidence[order] >= log_evidence[order[0]] - margin))
     # One scene under several viewpoints' priors must not crowd out another scene.
-    familiar = np.triu(apart < _SAME_SCENE_STDS**2, 1).any(axis=0)
+    familiar = np.triu(apart < _SAME_SCENE_STDS**2, 1).max(axis=0)
     kept: Ints = order[np.sort(rows[np.argsort(familiar[rows], kind="stable")[:_MOST_MODES]])]
     return kept
 
