@@ -13,6 +13,7 @@ from support import ROOT
 from crowdmesh.cli.app import app
 
 COMMANDS, API, PLACEMENT = ((ROOT / f"docs/{page}.md").read_text("utf-8") for page in ("commands", "api", "placement"))
+README, PAGES = (ROOT / "README.md").read_text("utf-8"), [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
 RELEASED = Path(__file__).with_name("released_manual.txt").read_text("utf-8")
 
 
@@ -47,7 +48,7 @@ def test_the_commands_in_the_manual_run(command, users_files, manual):
 
 
 def test_the_python_in_the_readme_runs(users_files):
-    exec("".join(examples((ROOT / "README.md").read_text("utf-8"), "python")), {})
+    exec("".join(examples(README, "python")), {})
     assert Path("out/scene.json").exists()
 
 
@@ -65,3 +66,7 @@ def test_every_option_is_in_the_manual(name):
     for parameter in typer.main.get_command(app).commands[name].params:
         flags = [flag for flag in (*parameter.opts, *parameter.secondary_opts) if flag.startswith("--")]
         assert not flags or any(re.search(f"`{flag}[ `]", COMMANDS) for flag in flags), flags
+
+
+def test_the_readme_leads_to_every_page():
+    assert [page for page in PAGES if f"]({page.relative_to(ROOT).as_posix()})" not in README] == [ROOT / "README.md"]
