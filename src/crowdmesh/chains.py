@@ -75,7 +75,7 @@ class Chains:
 
     def clock(self, apart: float) -> Floats:
         """(N,): times that rise through all rows, with more than `apart` seconds between chains."""
-        return self.times + self.index * (np.ptp(self.times) + 2 * apart)
+        return self.times + self.index * (float(self.times.max(initial=0) - self.times.min(initial=0)) + 2 * apart)
 
     def nearby(self, seconds: float) -> Ints:
         """(N, 2): the range of each row's own chain that lies within so many seconds of it."""

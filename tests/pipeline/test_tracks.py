@@ -3,17 +3,20 @@
 import json
 import zipfile
 from io import BytesIO
+from pathlib import Path
 
 import numpy as np
 import pytest
-from keypoint_videos import write_clip
+from keypoint_videos import pictures, write_clip, write_keypoint_video
 
 import crowdmesh
+from crowdmesh.export.mp4 import write_mp4
 from crowdmesh.geometry.boxes import box_iou
 from crowdmesh.pipeline.settings import Settings
 from crowdmesh.pipeline.video import parts, windows
 from crowdmesh.pipeline.video.clips import open_clip
 from crowdmesh.pipeline.video.running import encode_part
+from crowdmesh.scene.calibration import ROLL
 from crowdmesh.simulation.videos import simulate_video
 
 FPS = 15
@@ -171,6 +174,85 @@ def test_control_points_give_the_users_frame(file, drop):
 def test_a_video_of_a_few_frames_has_its_people(file, frames):
     video = reconstruct(file, start=3, end=3 + (frames - 0.5) / FPS)
     assert [len(scene.people) for scene in video.frames] == [len(TRUTH.tracks)] * frames
+
+
+def spans(video):
+    for person, track in video.tracks.items():
+        assert video.motion_of(person).frames.tolist() == list(range(track.first_frame, track.last_frame + 1))
+    return [(track.first_frame, track.last_frame) for track in video.tracks.values()]
+
+
+def rewritten(file, folder, change):
+    content = json.loads(file.read_text())
+    change(content)
+    (folder / "changed.json").write_text(json.dumps(content))
+    return folder / "changed.json"
+
+
+def test_windows_before_anyone_comes_are_empty(tmp_path, monkeypatch, file, video):
+    def delay(content):
+        content["images"] = [{**content["images"][0], "id": i, "file_name": f"{i}.png"} for i in range(16 * FPS)]
+        for annotation in content["annotations"]:
+            annotation["image_id"] += 10 * FPS
+
+    monkeypatch.setattr(windows, "_MOST_FRAMES", 1)
+    np.testing.assert_array_equal(spans(reconstruct(rewritten(file, tmp_path, delay))), np.add(spans(video), 10 * FPS))
+
+
+def test_people_given_in_every_nth_frame_are_interpolated(tmp_path):
+    video = reconstruct(keypoint_file(tmp_path, change=lambda person, frame, own: None if frame % 10 else own))
+    assert len(spans(video)) == len(TRUTH.tracks)
+    assert not any(rows.inferred.any() for rows in video.motion())
+
+
+def test_people_given_as_boxes_without_keypoints_are_kept(tmp_path, file):
+    def to_boxes(content):
+        for annotation in content["annotations"]:
+            points = np.reshape(annotation["keypoints"], (-1, 3))[:, :2]
+            margin = 0.07 * np.ptp(points[:, 1])
+            annotation["bbox"] = [*(points.min(axis=0) - margin), *(np.ptp(points, axis=0) + 2 * margin)]
+            annotation["keypoints"] = [0] * 51
+
+    video = reconstruct(rewritten(file, tmp_path, to_boxes), start=2.5, end=3.5)
+    assert len(spans(video)) == len(TRUTH.tracks)
+
+
+def test_a_time_lapse_has_everyone_in_each_frame_with_new_ids(file):
+    video = crowdmesh.reconstruct(keypoints=file, camera=CAMERA, fps=0.1, start=450, end=475)
+    assert spans(video) == [(frame, frame) for frame in range(3) for _ in TRUTH.tracks]
+
+
+def test_someone_who_leaves_the_region_and_returns_has_every_frame(file, video):
+    boxes = paired(video, WALKER)[1].boxes
+    x, (width, height) = boxes[len(boxes) // 2, ::2].mean(), (CAMERA.width, CAMERA.height)
+    notch = [(x + 20, height), (x + 20, 9), (x - 20, 9), (x - 20, height)]
+    notched = reconstruct(file, region=[(0, 0), (width, 0), (width, height), *notch, (0, height)])
+    np.testing.assert_array_equal(paired(notched, WALKER)[1].frames, paired(video, WALKER)[1].frames)
+
+
+def test_a_cut_is_kept_when_the_next_part_begins_in_its_black_frames(tmp_path, monkeypatch):
+    monkeypatch.setattr(parts, "PART_SECONDS", 6)
+    picture, times = pictures()[0], np.arange(60) / 5
+    write_mp4([picture] * 3 + [0 * picture] * 19 + [picture[::-1].copy()] * 38, times, tmp_path / "clip.mp4")
+    assert parts.part_ranges(times) == [range(30), range(4, 60)]
+    video = crowdmesh.reconstruct(tmp_path / "clip.mp4", keypoints=write_keypoint_video(tmp_path / "people.json"))
+    assert [(shot.start, shot.stop) for shot in video.shots] == [(0, 22), (22, 60)]
+
+
+def test_lines_count_in_a_video_that_begins_in_black(tmp_path):
+    people, stds = write_keypoint_video(tmp_path / "people.json"), []
+    for black in (0, 2):
+        write_mp4([0 * pictures()[0]] * black + pictures()[black:], np.arange(20) / 5, tmp_path / "clip.mp4")
+        stds.append(crowdmesh.reconstruct(tmp_path / "clip.mp4", keypoints=people).shots[0].calibration.modes.std(ROLL))
+    unlined = crowdmesh.reconstruct(keypoints=people, fps=5).shots[0].calibration.modes.std(ROLL)
+    assert max(stds) < 0.8 * unlined
+
+
+def test_older_weights_work_unless_they_need_their_own_image_encoder(file):
+    older = Path(__file__).parents[1] / "relation"
+    assert reconstruct(file, weights=older / "weights_format_1.safetensors", start=3, end=3.2).tracks
+    with pytest.raises(crowdmesh.InputError, match="their own image encoder"):
+        reconstruct(file, weights=older / "weights_format_2.safetensors")
 
 
 def test_what_a_killed_run_keeps_tells_nothing_of_looks(tmp_path):

@@ -4,7 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crowdmesh.chains import Chains, LeastSquares
+from crowdmesh.scene.records import Observations
 from crowdmesh.tracking.linking import Sightings, link
+from crowdmesh.tracking.stitching import same_people
 
 UP = np.array([0, -1.0, 0])
 TIMES = np.arange(60) / 10
@@ -44,6 +46,22 @@ def test_people_dressed_alike_cross_by_their_motion():
 def test_a_newcomer_in_other_clothes_is_not_whoever_left_there():
     seen = np.stack([TIMES < 2, TIMES > 3.5])
     assert one_to_one(*linked(walkers(0 * TIMES), [(60, 150, 140), (170, 120, 110)], seen))
+
+
+def test_racers_dressed_alike_keep_their_ids():
+    racers = np.stack([np.c_[9 * (TIMES - 3) + 2.5 * lane, 0 * TIMES + 2, 0 * TIMES + 20 + lane] for lane in range(3)])
+    assert one_to_one(*linked(racers, [(60, 128, 128)] * 3))
+
+
+def test_runners_are_carried_over_between_parts_that_read_other_frames():
+    def read(frames, ids):
+        boxes = np.concatenate([np.add.outer(20.0 * frames + ahead, (0, 0, 40, 0)) for ahead in (0, 60)])
+        boxes[:, 1::2], points = (0, 100), np.zeros((len(boxes), 21, 2))
+        rows = {"ids": np.repeat(ids, len(frames)), "frames": np.tile(frames, 2)}
+        return Observations(boxes, np.ones(len(boxes)), boxes[:, 0] >= 0, points, points[..., 0], **rows)
+
+    earlier, later = read(np.arange(0, 40, 4), [0, 1]), read(np.arange(10, 60, 4), [7, 5])
+    assert same_people(earlier, later, np.arange(60) / 30, 25) == {7: 0, 5: 1}
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)

@@ -22,6 +22,7 @@ _READINGS_A_SECOND, _FRAMES_A_SECOND = 120, (7.5, 60)
 _UNDETECTED_SECONDS = 1.6
 """For so long the person network alone may vouch for someone."""
 _HELD_PIXELS = 120_000_000
+"""Of the frames that are kept for following newcomers backwards."""
 _SAME_BOX_IOU = 0.45
 _VELOCITY_SECONDS = 0.15
 _FLESH = 0.12

@@ -1,6 +1,6 @@
 """Which tracks are people. What is seen only for a moment is scenery, or a second reading of someone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -11,7 +11,10 @@ from crowdmesh.geometry.boxes import box_area, box_intersection, overlapping
 from crowdmesh.scene.records import Observations, Rows
 
 _LEAST_SECONDS, _LEAST_SHARE, _LEAST_SUPPORT = 0.7, 0.2, 0.2
-_CLEAR_SIZE_STD, _SCORE_POWER = 0.15, 4
+"""A person is seen for so long, or for this share of a short shot; and for this share of their own track."""
+_READING_SECONDS = 1.0
+"""The most that one reading stands for, unless the frames themselves are farther apart."""
+_CLEAR_SIZE_STD, _SURE_MARGIN, _SCORE_POWER = 0.15, 0.15, 4
 _CLEAREST_KEYPOINTS, _LEGIBLE_CONFIDENCE = 6, 0.7
 _EDGE, _NARROWEST = 0.02, 0.35
 """In a box's heights."""
@@ -19,11 +22,14 @@ _NEVER = 2**40
 
 
 def support_of(seen: Observations, size_std: Floats, likely: float | None) -> Floats:
-    """(N,) from 0 to 1: how far a reading shows that someone is there. The detector believes scores from `likely`."""
-    believed = 1 if likely is None else np.minimum(seen.scores / (likely + 0.15), 1) ** _SCORE_POWER
+    """(N,) from 0 to 1: how far a reading shows that someone is there. The detector believes scores from `likely`.
+
+    With no detector the people are the user's, and a box with no keypoints is taken at their word.
+    """
+    believed = 1 if likely is None else np.minimum(seen.scores / (likely + _SURE_MARGIN), 1) ** _SCORE_POWER
     clearest = np.sort(seen.confidence)[:, -_CLEAREST_KEYPOINTS:].mean(axis=1)
     support: Floats = believed * np.minimum(clearest / _LEGIBLE_CONFIDENCE, 1) / (1 + (size_std / _CLEAR_SIZE_STD) ** 2)
-    return support
+    return np.where(clearest > 0, support, float(likely is None))
 
 
 def overlap_of(seen: Observations) -> Floats:
@@ -57,9 +63,10 @@ class Sighted(Rows):
     """(T, 2): the first and the last frame in the user's region. They are in the wrong order if there is none."""
 
     @classmethod
-    def of(cls, seen: Observations, times: Floats, support: Floats, inside: Bools) -> Self:
-        """For rows in which each track's frames come together and in order."""
-        seconds = support * np.nan_to_num(Chains(seen.ids, times[seen.frames]).spacing, posinf=0).clip(0, 1)
+    def of(cls, seen: Observations, times: Floats, support: Floats, inside: Bools, frame_seconds: float) -> Self:
+        """For rows in which each track's frames come together and in order. `frame_seconds` is the usual interval."""
+        spacing = np.nan_to_num(Chains(seen.ids, times[seen.frames]).spacing, posinf=frame_seconds)
+        seconds = support * np.minimum(spacing, max(_READING_SECONDS, frame_seconds))
         ends = np.where(inside[:, None], seen.frames[:, None], (_NEVER, -1))
         return cls(seen.ids, seen.frames, seen.frames, seen.boxes[:, ::2].mean(axis=1), seconds, ends).merged()
 
@@ -70,15 +77,8 @@ class Sighted(Rows):
         rows = self[np.lexsort((self.first, self.ids))]
         starts = np.unique(rows.ids, return_index=True)[1]
         inside = np.c_[np.minimum.reduceat(rows.inside[:, 0], starts), np.maximum.reduceat(rows.inside[:, 1], starts)]
-        seconds = np.add.reduceat(rows.seconds, starts)
-        return type(self)(
-            rows.ids[starts],
-            rows.first[starts],
-            np.maximum.reduceat(rows.last, starts),
-            rows.first_x[starts],
-            seconds,
-            inside,
-        )
+        last, seconds = np.maximum.reduceat(rows.last, starts), np.add.reduceat(rows.seconds, starts)
+        return replace(rows[starts], last=last, seconds=seconds, inside=inside)
 
     def credible(self, times: Floats, shot_seconds: Floats) -> Bools:
         least = np.minimum(_LEAST_SECONDS, _LEAST_SHARE * shot_seconds)

@@ -48,9 +48,7 @@ def _roughness(seen: Observations, rows: Ints, swapped: Bools, chains: Chains, p
     left, right, bends = left[part[left]], right[part[right]], chains.acceleration
     size = (seen.boxes[rows, 2:] - seen.boxes[rows, :2]).max(axis=1).clip(1)
     # A swap only changes the sign of this.
-    apart = (seen.keypoints[rows][:, left] - seen.keypoints[rows][:, right]) / np.where(swapped, -size, size)[
-        :, None, None
-    ]
+    apart = (seen.keypoints[:, left] - seen.keypoints[:, right])[rows] / np.where(swapped, -size, size)[:, None, None]
     sure = np.minimum(seen.confidence[:, left], seen.confidence[:, right])[rows[bends.rows]].min(axis=1)
     variance = 2 * _KEYPOINT_STD**2 * np.sum(bends.coefficients**2, axis=1) + _ACCELERATION**2
     linked = np.diff(chains.times[bends.rows]).max(axis=1, initial=0) < 3 * _SWAP_SECONDS

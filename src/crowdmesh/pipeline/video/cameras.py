@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import get_args
 
 import numpy as np
 from scipy.spatial.transform import RigidTransform
@@ -18,23 +19,25 @@ from crowdmesh.geometry.planes import Ground
 from crowdmesh.geometry.rotations import rotate
 from crowdmesh.likelihood import People
 from crowdmesh.likelihood.tracks import levelled, people_of_tracks, typical_rows
+from crowdmesh.photo import Photo
 from crowdmesh.pipeline import inputs
 from crowdmesh.pipeline.settings import Settings
 from crowdmesh.pipeline.stages import depth_cues, line_cues
 from crowdmesh.pipeline.video.clips import Clip
-from crowdmesh.pipeline.video.parts import Readings, camera_of, photo_of
+from crowdmesh.pipeline.video.parts import Readings, Segment, camera_of, photo_of
 from crowdmesh.pipeline.video.timeline import Piece, Timeline
 from crowdmesh.scene.calibration import Calibration
 from crowdmesh.scene.constraints import Constraints
 from crowdmesh.scene.video import CameraMotion
-from crowdmesh.tracking.camera import Footing, Turns, camera_path, camera_turns
+from crowdmesh.tracking.camera import Footing, Turns, camera_path, camera_turns, moves
 from crowdmesh.tracking.joining import continued
 
 _log = logging.getLogger("crowdmesh")
 _MOST_ROWS, _ROWS_A_TRACK, _FEWEST_ROWS = 3000, 24, 6
+"""Of the readings that calibrate a shot."""
 _MOVING_PIECES = 3
 """A moving camera's turns drift, so only so many of its pieces, with people in them, are pooled."""
-_USUAL_HEIGHT, _RANGE_LOG_STD = 1.72, 0.07
+_ADULT_HEIGHT, _LEAST_ADULT_HEIGHT, _RANGE_LOG_STD = 1.72, 1.55, 0.07
 
 
 def calibrate_shot(clip: Clip, timeline: Timeline, shot: int, settings: Settings, model: BodyModel) -> Calibration:
@@ -51,13 +54,30 @@ def calibrate_shot(clip: Clip, timeline: Timeline, shot: int, settings: Settings
         )
     cues: list[SceneCue] = []
     if timeline.people(shot):
-        first = timeline.readings(timeline.shots[shot], start, start + 1)
-        photo = photo_of(next(clip.footage.frames(start, start + 1)), clip.name) if clip.footage else None
-        cues += line_cues(photo, lens, np.vstack([first.seen.boxes, np.zeros(4)]))
+        piece = timeline.shots[shot][0]
+        cues += _lines(clip, timeline.segment(piece), piece.frames, lens)
         if settings.uses_depth and not (shot and settings.given("depth", "ground_mask")):
+            first, photo = timeline.readings([piece], piece.frames[:1]), _photo(clip, start)
             depth, mask = inputs.depth_map(settings, photo, lens), inputs.ground_mask(settings, photo, lens)
             cues += depth_cues(depth, mask, lens, first.unit_bodies(lens, model)[0], first.seen.boxes)
     return _from_tracks(timeline, shot, lens, cues, Constraints(known.heights) if shot else known, model)
+
+
+def _lines(clip: Clip, segment: Segment, frames: range, lens: Camera) -> list[SceneCue]:
+    """Of the first frame. That may be dark in a fade, and then a fixed camera shows the same lines later."""
+    seen = segment.readings.seen
+
+    def in_frame(frame: int) -> list[SceneCue]:
+        # Lines are sought only if there is a box, and people may come later.
+        return line_cues(_photo(clip, frame), lens, np.vstack([seen.boxes[seen.frames == frame], np.zeros(4)]))
+
+    if (cues := in_frame(frames[0])) or moves(segment.features, clip.times[segment.start : segment.stop], lens):
+        return cues
+    return in_frame(int(np.quantile(seen.frames if len(seen) else frames, 0.5, method="lower")))
+
+
+def _photo(clip: Clip, frame: int) -> Photo | None:
+    return photo_of(next(clip.footage.frames(frame, frame + 1)), clip.name) if clip.footage else None
 
 
 def _from_tracks(
@@ -97,17 +117,9 @@ def camera_poses(
     """(F, 4, 4) to the frame on the ground under the first camera, and the most that the camera does."""
     poses, motions = [ground.world_from_camera.as_matrix()[None]], set()
     for piece in timeline.shots[shot]:
-        segment, turns = timeline.segment(piece), _turns(timeline, piece, camera)
+        segment, turns = timeline.segment(piece), _turns(timeline, piece, camera, find_focal=False)
         times, joint = timeline.times[segment.start : segment.stop], max(piece.frames.start - segment.start - 1, 0)
-        footing = Footing.none()
-        if turns.motion == "carried":
-            readings = timeline.readings([piece]).thinned(timeline.times)
-            bodies = readings.unit_bodies(camera, model)[1]
-            spread = np.hypot(_RANGE_LOG_STD, bodies.cues.size_std)
-            footing = Footing(
-                readings.seen.frames - segment.start, readings.seen.ids, bodies.sole * _USUAL_HEIGHT, spread
-            )
-            footing = footing[bodies.feet_seen(camera) & (readings.guesses.height > 0.9 * _USUAL_HEIGHT)]
+        footing = _footing(timeline, piece, camera, model) if turns.motion == "carried" else Footing.none()
         if turns.zoomed:
             _log.warning("the lens zooms after %.1f s, so distances there are off", times[0])
         up = turns.first_from_camera[joint] @ poses[-1][-1, 2, :3]
@@ -116,7 +128,7 @@ def camera_poses(
             path[joint:] = continued(path[joint:], times[joint:], poses[-1][-1], levelling=turns.motion == "carried")
         poses.append(path[piece.frames.start - segment.start : piece.frames.stop - segment.start])
         motions.add(turns.motion)
-    return np.concatenate(poses[1:]), "carried" if "carried" in motions else max(motions)
+    return np.concatenate(poses[1:]), max(motions, key=get_args(CameraMotion).index)
 
 
 def at_pose(calibration: Calibration, world_from_ground: RigidTransform, pose: Floats) -> Calibration:
@@ -124,9 +136,18 @@ def at_pose(calibration: Calibration, world_from_ground: RigidTransform, pose: F
     return replace(calibration, ground=Ground(pose[2, :3], float(pose[2, 3])), world_from_camera=world_from_camera)
 
 
-def _turns(timeline: Timeline, piece: Piece, camera: Camera) -> Turns:
+def _footing(timeline: Timeline, piece: Piece, camera: Camera, model: BodyModel) -> Footing:
+    """The soles of adults whose feet are seen, before anyone's own height is known."""
+    readings = timeline.readings([piece]).thinned(timeline.times)
+    bodies, frames = readings.unit_bodies(camera, model)[1], readings.seen.frames - timeline.segment(piece).start
+    spread = np.hypot(_RANGE_LOG_STD, bodies.cues.size_std)
+    footing = Footing(frames, readings.seen.ids, bodies.sole * _ADULT_HEIGHT, spread)
+    return footing[bodies.feet_seen(camera) & (readings.guesses.height > _LEAST_ADULT_HEIGHT)]
+
+
+def _turns(timeline: Timeline, piece: Piece, camera: Camera, find_focal: bool = True) -> Turns:
     segment = timeline.segment(piece)
-    return camera_turns(segment.features, timeline.times[segment.start : segment.stop], camera)
+    return camera_turns(segment.features, timeline.times[segment.start : segment.stop], camera, find_focal)
 
 
 def _sample(
@@ -144,9 +165,9 @@ def _sample(
         chains = timeline.chains(readings)
         measured = np.isin(chains.ids[chains.starts], list(constraints.heights))
         rank = np.argsort(np.argsort(-chains.total(1 / readings.guesses.cues.size_std), kind="stable"))
-        samples.append(readings[(measured | (rank <= _MOST_ROWS // _ROWS_A_TRACK // len(pieces)))[chains.index]])
+        sharing = len(pieces) if turns.motion == "fixed" else min(len(pieces), _MOVING_PIECES)
+        samples.append(readings[(measured | (rank <= _MOST_ROWS // _ROWS_A_TRACK // sharing))[chains.index]])
         all_turns.append(turns)
         if (moving := moving + (turns.motion != "fixed" and len(readings) > 0)) == _MOVING_PIECES:
             break
-    joined = Readings.concatenate(samples)
-    return joined[np.lexsort((joined.seen.frames, joined.seen.ids))], np.concatenate(rotations[1:]), all_turns
+    return Readings.merged(samples), np.concatenate(rotations[1:]), all_turns

@@ -3,7 +3,7 @@
 A part is what a killed run keeps and what a cluster shares out. It holds nothing of anyone's looks.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -12,9 +12,10 @@ from zipfile import ZipFile
 
 import numpy as np
 
-from crowdmesh.arrays import Bools, Floats, unit
+from crowdmesh.arrays import Bools, Floats, Ints, unit
 from crowdmesh.body.model import BodyModel, mannequin
 from crowdmesh.chains import Chains
+from crowdmesh.errors import InputError
 from crowdmesh.footage import Frame
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.geometry.rotations import rotate
@@ -52,6 +53,11 @@ class Readings(Rows):
     support: Floats
     missed: Bools
     """(N,): since the person's last row, there were frames that were read without finding them."""
+
+    @classmethod
+    def merged(cls, parts: Sequence["Readings"]) -> "Readings":
+        joined = cls.concatenate(parts)
+        return joined[np.lexsort((joined.seen.frames, joined.seen.ids))]
 
     def thinned(self, times: Floats) -> "Readings":
         """A few a second."""
@@ -100,10 +106,15 @@ def camera_of(clip: Clip, settings: Settings) -> Camera:
 def observe_part(clip: Clip, frames: range, settings: Settings, advance: Callable[[], object] = bool) -> list[Segment]:
     """`advance` is called after each frame."""
     camera = camera_of(clip, settings)
-    return [
-        Segment(shot.start, shot.stop, _linked(seen, features, shot, clip, camera, settings), features)
-        for shot, seen, features in _shots(clip, frames, camera, settings, advance)
-    ]
+    if "backbone" in inputs.network_in(settings.weights).notes:
+        raise InputError(settings.weights, "these weights have their own image encoder, which only photos can use")
+    segments, stride = [], _given_stride(clip)
+    for shot, read, features in _shots(clip, frames, camera, settings, advance):
+        seen, steps = Observations.concatenate(read), np.repeat(np.arange(len(read)) // stride, list(map(len, read)))
+        turns = camera_turns(features, clip.times[shot.start : shot.stop], camera, find_focal=False).first_from_camera
+        readings = _linked(seen, steps, turns[seen.frames - shot.start], clip, camera, settings)
+        segments.append(Segment(shot.start, shot.stop, readings, features))
+    return segments
 
 
 def write_part(segments: list[Segment], file: Path | IO[bytes]) -> None:
@@ -167,27 +178,30 @@ def _given_people(
     return replace(seen, appearance=appearance_of(photo, seen)) if photo else seen
 
 
-def _linked(
-    frames: list[Observations], features: Features, shot: range, clip: Clip, camera: Camera, settings: Settings
-) -> Readings:
-    seen, steps = Observations.concatenate(frames), np.repeat(np.arange(len(frames)), list(map(len, frames)))
+def _given_stride(clip: Clip) -> int:
+    """A file that has people only in every nth frame says nothing of those between."""
+    peopled = np.flatnonzero([bool(record and len(record.observations)) for record in clip.records or ()])
+    return max(int(np.gcd.reduce(np.diff(peopled))), 1)
+
+
+def _linked(seen: Observations, steps: Ints, turns: Floats, clip: Clip, camera: Camera, settings: Settings) -> Readings:
+    """For each row, `steps` count the frames that were read, and `turns` (N, 3, 3) undo the camera's."""
     network, times = inputs.network_in(settings.weights), clip.times[seen.frames]
     model = inputs.trained_body(network, settings) or mannequin()
     guesses, views = guess_bodies(seen, camera, network, model), view_people(seen, camera)
 
-    turns = camera_turns(features, clip.times[shot.start : shot.stop], camera).first_from_camera
-    steady = turns[seen.frames - shot.start] @ views.camera_from_view
+    steady = turns @ views.camera_from_view
     pelvis, up = rotate(steady, pelvis_from_place(guesses.prior.place, views.size)), rotate(steady, guesses.cues.up)
     likely = Models(settings.detector, device=settings.device).likely if clip.records is None else None
-    support, at_edge = support_of(seen, guesses.cues.size_std, likely), at_side(seen.boxes, camera.width)
-    sightings = Sightings(
-        steps, times, pelvis, guesses.cues.size_std, support, at_edge, overlap_of(seen), seen.appearance
-    )
+    size_std, at_edge = guesses.cues.size_std, at_side(seen.boxes, camera.width)
+    support = support_of(seen, size_std, likely) if settings.boxes is None else np.ones(len(seen))
+    sightings = Sightings(steps, times, pelvis, size_std, support, at_edge, overlap_of(seen), seen.appearance)
     ids = link(sightings, unit(up.sum(axis=0)))
 
     order = np.lexsort((steps, ids))[np.sum(ids < 0) :]
     chains, by_frame = Chains(ids[order], times[order]), order.argsort()
     seen = with_steady_sides(replace(seen, ids=ids)[order], chains)
+    # Sides may have been swapped, so the network is asked again.
     guesses = guess_bodies(seen[by_frame], camera, network, model)[by_frame.argsort()]
     missed = steps[order] - steps[order][chains.shifted(np.array([-1]))[:, 0]] != 1
     return Readings(seen, guesses, support[order], missed)

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import count, pairwise
+from itertools import count
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from crowdmesh.geometry.camera import Camera
 from crowdmesh.pipeline.selection import in_region
 from crowdmesh.pipeline.settings import Settings
 from crowdmesh.pipeline.video.parts import Readings, Segment, part_ranges
+from crowdmesh.scene.records import Observations
 from crowdmesh.tracking.existence import Sighted, in_view
 from crowdmesh.tracking.stitching import same_people
 
@@ -35,16 +36,15 @@ class Timeline:
         self._part, self.times = lru_cache(3)(parts.__getitem__), times
         self.shots: list[list[Piece]] = []
         sighted: list[Sighted] = []
-        ranges, fresh = part_ranges(times), count()
-        seams = [0, *((later.start + earlier.stop + 1) // 2 for earlier, later in pairwise(ranges)), len(times)]
-        for part, (start, stop) in enumerate(pairwise(seams)):
-            for index, segment in enumerate(self._part(part)):
-                if frames := range(max(segment.start, start), min(segment.stop, stop)):
-                    if segment.start == frames.start:
-                        self.shots.append([])
-                    piece = Piece(part, index, frames, self._ids(segment, fresh))
-                    self.shots[-1].append(piece)
-                    sighted.append(_sighted(segment.readings, piece, times, camera, settings))
+        fresh, frame_seconds = count(), float(np.median(np.diff(times))) if len(times) > 1 else 0.0
+        for part, index, frames in self._shares():
+            segment = self._part(part)[index]
+            if segment.start == frames.start:
+                self.shots.append([])
+            piece = Piece(part, index, frames, self._ids(segment, fresh))
+            self.shots[-1].append(piece)
+            seen, support = _in_view(segment.readings, piece, camera)
+            sighted.append(Sighted.of(seen, times, support, in_region(seen.boxes, camera, settings), frame_seconds))
         self._number, self._spans = self._numbered(Sighted.concatenate(sighted).merged(), next(fresh), settings)
         self._people: list[dict[int, range]] = [{} for _ in self.shots]
         stops = [pieces[-1].frames.stop for pieces in self.shots]
@@ -61,11 +61,11 @@ class Timeline:
         """The frames of each person who is kept."""
         return self._people[shot]
 
-    def readings(self, pieces: Sequence[Piece], start: int = 0, stop: int = 2**62) -> Readings:
+    def readings(self, pieces: Sequence[Piece], frames: range | None = None) -> Readings:
         """Of the people who are kept, in these frames of the pieces, with their final ids."""
-        found = []
+        found, frames = [], frames or range(len(self.times))
         for piece in pieces:
-            if (first := max(start, piece.frames.start)) < (end := min(stop, piece.frames.stop)):
+            if (first := max(frames.start, piece.frames.start)) < (end := min(frames.stop, piece.frames.stop)):
                 readings = self.segment(piece).readings
                 local, row = np.unique(readings.seen.ids, return_inverse=True)
                 ids = self._number[[piece.ids[person] for person in local.tolist()]]
@@ -73,11 +73,25 @@ class Timeline:
                 low, high = np.array([(span.start, span.stop) for span in spans]).reshape(-1, 2).clip(first, end)[row].T
                 kept = (readings.seen.frames >= low) & (readings.seen.frames < high)
                 found.append(replace(readings, seen=replace(readings.seen, ids=ids[row]))[kept])
-        joined = Readings.concatenate(found)
-        return joined[np.lexsort((joined.seen.frames, joined.seen.ids))]
+        return Readings.merged(found)
 
     def chains(self, readings: Readings) -> Chains:
         return Chains(readings.seen.ids, self.times[readings.seen.frames])
+
+    def _shares(self) -> Iterator[tuple[int, int, range]]:
+        """Each part's segments, and the frames that they answer for.
+
+        A part hands over halfway through its overlap with the next, and after its own last cut. The next may have
+        missed that one, if it began within a fade.
+        """
+        start = 0
+        for part, following in enumerate([*(each.start for each in part_ranges(self.times)[1:]), len(self.times)]):
+            segments = self._part(part)
+            seam = (max(following, segments[-1].start, start) + segments[-1].stop + 1) // 2
+            for index, segment in enumerate(segments):
+                if frames := range(max(segment.start, start), min(segment.stop, seam)):
+                    yield part, index, frames
+            start = seam
 
     def _ids(self, segment: Segment, fresh: Iterator[int]) -> dict[int, int]:
         seen, ids = segment.readings.seen, {}
@@ -107,9 +121,10 @@ class Timeline:
         return number, spans
 
 
-def _sighted(readings: Readings, piece: Piece, times: Floats, camera: Camera, settings: Settings) -> Sighted:
+def _in_view(readings: Readings, piece: Piece, camera: Camera) -> tuple[Observations, Floats]:
+    """The piece's readings with which a track may begin or end, by the whole video's ids, and their support."""
     frames, whole = readings.seen.frames, in_view(readings.seen.boxes, camera.width)
     whole |= ~np.isin(readings.seen.ids, readings.seen.ids[whole])
     own = readings[(frames >= piece.frames.start) & (frames < piece.frames.stop) & whole]
     seen = replace(own.seen, ids=np.array([piece.ids[person] for person in own.seen.ids.tolist()], int))
-    return Sighted.of(seen, times, own.support, in_region(seen.boxes, camera, settings))
+    return seen, own.support

@@ -23,6 +23,7 @@ from crowdmesh.threads import on_all_cores
 from crowdmesh.tracking.linking import LONGEST_GAP_SECONDS
 
 _MOST_ROWS, _MOST_FRAMES, _LEAST_SECONDS = 40_000, 1500, 5.0
+"""Of a window."""
 _MARGIN_SECONDS, _FEET_MARGIN_SECONDS = LONGEST_GAP_SECONDS + 2, 3.0
 """Readings and frames this far outside a window count too, so that windows join without a seam."""
 _CHUNK_ROWS = 4000
@@ -40,8 +41,7 @@ def solve_windows(
 
     last = Motion.none()
     for window in _windows(timeline, shot):
-        margin = around(window, _MARGIN_SECONDS)
-        readings = timeline.readings(timeline.shots[shot], margin.start, margin.stop)
+        readings = timeline.readings(timeline.shots[shot], around(window, _MARGIN_SECONDS))
         solve = partial(_solve, people, cameras, model, window, around(window, _FEET_MARGIN_SECONDS))
         batches = [readings[rows] for rows in batches_of(readings.seen.ids) if len(readings)]
         rows = Motion.concatenate([Motion.none(), *on_all_cores(solve, batches)])

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from crowdmesh.arrays import Bools, Floats, Ints
+from crowdmesh.body.skeleton import JOINTS
 from crowdmesh.chains import Chains
 from crowdmesh.geometry.boxes import box_around
 from crowdmesh.geometry.camera import Camera
@@ -23,7 +24,8 @@ _POSE_MOMENTUM_SECONDS, _PATH_MOMENTUM_SECONDS = 0.2, 2.0
 _RAISED_METRES, _AIRBORNE_METRES = 0.25, 0.08
 _HIDDEN_DRIFT = 0.2
 """In metres a second: how fast the place of someone hidden grows unsure."""
-_BOX_SECONDS = 0.25
+_BOX_SECONDS, _MOST_CLOTHES = 0.25, 0.1
+"""Clothes and bags widen a box by at most this share of its longer side."""
 
 
 @dataclass(frozen=True)
@@ -63,9 +65,7 @@ def motion_of(
     hidden, nearest, own = missed[every.after] & (every.since > 0), every.nearest, statures[every.before]
 
     place, velocity = every.cubic(np.c_[paths.pelvis, paths.level], _PATH_MOMENTUM_SECONDS)
-    pose = every.cubic(bodies.pose.reshape(len(bodies), -1), _POSE_MOMENTUM_SECONDS)[0].reshape(
-        -1, *bodies.pose.shape[1:]
-    )
+    pose = every.cubic(bodies.pose.reshape(len(bodies), -1), _POSE_MOMENTUM_SECONDS)[0].reshape(-1, len(JOINTS), 3)
     roots = poses[:, :3, :3] @ rotation_matrix(bodies.pose[:, 0])
     pose[:, 0] = rotation_vector(every.rotations(roots, _POSE_MOMENTUM_SECONDS))
     level, unseen = place[:, 3], hidden | ~units.feet_seen(cameras.camera)[nearest]
@@ -110,7 +110,8 @@ def _boxes(outline: Floats, pelvis: Floats, seen: Floats, every: Resampling, cam
     size, outwards = np.array([camera.width, camera.height]), np.array([-1, -1, 1, 1])
     boxes, middle = box_around(outline.clip(-2 * size, 3 * size)), np.tile(pelvis.clip(-2 * size, 3 * size), 2)
     side = (boxes[:, 2:] - boxes[:, :2]).max(axis=1, keepdims=True).clip(1)
-    reach, beyond = (boxes - middle) * outwards / side, ((seen[every.before] - boxes) * outwards / side).clip(0, 0.1)
+    reach = (boxes - middle) * outwards / side
+    beyond = ((seen[every.before] - boxes) * outwards / side).clip(0, _MOST_CLOTHES)
     read = (every.since == 0)[:, None] + 1e-3
     usual, clothes, share = np.split(every.chains.smoothed(np.c_[reach, beyond * read, read], _BOX_SECONDS), [4, 8], 1)
     padded: Floats = middle + np.maximum(reach, usual + clothes / share) * side * outwards

@@ -20,12 +20,16 @@ from crowdmesh.scene.records import Rows
 _UP, _LEVEL, _SIZE_ERROR = np.eye(5)[2:]
 _ROUNDS = 8
 _READING_SECONDS = 0.1
+"""Readings closer together than this share their errors."""
 _SIGHT_STD, _SIGHT_STD_PX = 0.006, 0.6
 """Of one reading across the line of sight, in standing heights and in pixels."""
 _SIZE_JITTER, _LEAST_SIZE_STD = 0.4, 0.02
+"""The share of a size's error that is new in each reading, and the least of that error in the logarithm."""
 _CONTACT_STD, _RIDING_STD = 0.015, 0.2
-_ROUGHNESS, _ROUGHNESS_GROWTH, _LEVEL_SECONDS, _CLIMB_STD = 0.02, 0.001, 2.0, 0.05
+_ROUGHNESS, _ROUGHNESS_GROWTH = 0.02, 0.001
 """In metres: how far the ground is from its plane, nearby and for each metre of distance."""
+_LEVEL_SECONDS, _CLIMB_STD = 2.0, 0.05
+"""For how long someone keeps a level, and how fast it usually changes, in metres a second."""
 _CALM_ACCELERATION, _ACTIVITY_SECONDS = np.array([1.0, 1.0, 2.0, np.inf, np.inf]), 0.25
 _SLIP_STD, _SLIDING = 0.05, 0.3
 """In metres a second. Someone whose feet are faster is on wheels, on skis or in the air."""

@@ -47,6 +47,8 @@ def moves(features: Features, times: Floats, camera: Camera) -> bool:
 
     They must be about as many and as long-lived as is usual in the shot, so that a passing bus does not count.
     """
+    if len(np.unique(features.frames)) < 2:
+        return False
     seconds = times[features.frames]
     born, died = np.full(features.ids.max() + 1, np.inf), np.full(features.ids.max() + 1, -np.inf)
     np.minimum.at(born, features.ids, seconds)

@@ -43,10 +43,13 @@ class Turns:
 
 
 @single_threaded_blas()
-def camera_turns(features: Features, times: Floats, camera: Camera) -> Turns:
-    """`times` (F,) are those of the frames that the tracker was given."""
+def camera_turns(features: Features, times: Floats, camera: Camera, find_focal: bool = True) -> Turns:
+    """`times` (F,) are those of the frames that the tracker was given.
+
+    A carried camera's focal length costs several times the rest, and is sought only with `find_focal`.
+    """
     log_focal = float(np.log(camera.fx))
-    if len(np.unique(features.frames)) < 2 or not moves(features, times, camera):
+    if not moves(features, times, camera):
         return Turns("fixed", np.tile(np.eye(3), (len(times), 1, 1)), log_focal)
     features = without_overlays(features, camera)
     fit, rotations = fit_turns(features, times, camera), _turns_on_the_spot(features, times, camera)
@@ -56,7 +59,7 @@ def camera_turns(features: Features, times: Floats, camera: Camera) -> Turns:
     rotations, _ = bundle.every_frame(estimate)
     focal = (
         _carried_focal(features, times, camera, bundle.linearised(estimate).misfit)
-        if camera.focal_log_std
+        if find_focal and camera.focal_log_std
         else (log_focal, np.inf)
     )
     return Turns("carried", rotations[0].T @ rotations, *focal, keyframes=estimate)
