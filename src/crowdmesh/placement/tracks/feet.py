@@ -25,7 +25,7 @@ _ACROSS_STD, _ALONG_STD, _LANDING_STD = 0.025, 0.08, 0.02
 _HOLD_STD, _EASE_STD = 0.02, 1.0
 """In metres a second: of a planted ankle's speed, and of how fast the move changes otherwise."""
 _ASTRAY_METRES, _ROUNDS = 0.08, 3
-_STRAIGHTEST, _SINK_SECONDS = 0.999, 0.15
+_KNEE_GIVE, _SINK_SECONDS = np.radians(5), 0.05
 _UP = np.array([0, 0, 1.0])
 
 
@@ -55,14 +55,18 @@ def with_planted_feet(bodies: Bodies, level: Floats, free: Bools, eyes: Floats, 
         held &= ~astray[steps.rows].any(axis=1)
     spans = ankles + moves - hips
 
-    # The body sinks for the leg that carries it to reach. A leg that trails and is too short lifts its heel.
-    reach = _STRAIGHTEST * (np.linalg.norm(knees - hips, axis=-1) + np.linalg.norm(ankles - knees, axis=-1))
-    deepest = np.sqrt((reach**2 - dot(spans[..., :2], spans[..., :2])).clip(0))
-    needed = np.where(planted, -spans[..., 2] - deepest, np.inf).min(axis=1)
-    sunk = _eased(np.nan_to_num(needed, posinf=0).clip(0, _LOW_METRES), chains)
-    spans[..., 2] = np.maximum(spans[..., 2] + sunk[:, None], -deepest)
-    pose = _reaching(bodies.pose, posed.rotations, knees - hips, ankles - knees, spans)
-    return replace(bodies, pose=pose, pelvis=bodies.pelvis - np.outer(sunk, _UP)), planted
+    # A nearly straight knee would snap to gain a centimetre. So the body sinks or rises for the legs that carry it, a
+    # knee opens only a little more than it is seen to, and a leg that is still too short lifts its heel.
+    thighs, shins = knees - hips, ankles - knees
+    seconds = chains.spacing.clip(0, 1)[:, None]
+    needed = (-spans[..., 2] - _depth(thighs, shins, spans, 0)).clip(-_LOW_METRES, _LOW_METRES)
+    weight = planted.sum(axis=1, keepdims=True) + 0.05
+    sinking = LeastSquares.towards(dot(needed, planted * 1.0)[:, None] / weight, seconds * weight)
+    sinking.add(steps, np.zeros((len(held), 1)), _SINK_SECONDS**2 * steps.seconds[:, None])
+    sunk = sinking.solve()
+    spans[..., 2] = np.maximum(spans[..., 2] + sunk, -_depth(thighs, shins, spans, _KNEE_GIVE))
+    pose = _reaching(bodies.pose, posed.rotations, thighs, shins, spans)
+    return replace(bodies, pose=pose, pelvis=bodies.pelvis - sunk * _UP), planted
 
 
 def _moves(along: Floats, landing: Floats, clearance: Floats, held: Bools, velocity: Floats, chains: Chains) -> Floats:
@@ -82,11 +86,13 @@ def _feet() -> list[Markers]:
     ]
 
 
-def _eased(needed: Floats, chains: Chains) -> Floats:
-    """About what is `needed` at most around each time, without sudden changes."""
-    most = -chains.least_nearby(-needed, _SINK_SECONDS)
-    eased: Floats = chains.smoothed(most[:, None], _SINK_SECONDS / 2)[:, 0]
-    return eased
+def _depth(thighs: Floats, shins: Floats, spans: Floats, give: float) -> Floats:
+    """How far down each leg reaches at the far end of its span, if its knee opens by `give` radians."""
+    fold = (np.arccos(dot(unit(thighs), unit(shins)).clip(-1, 1)) - give).clip(0.03)
+    upper, lower = dot(thighs, thighs), dot(shins, shins)
+    squared = upper + lower + 2 * np.sqrt(upper * lower) * np.cos(fold) - dot(spans[..., :2], spans[..., :2])
+    depth: Floats = np.sqrt(squared.clip(0))
+    return depth
 
 
 def _reaching(pose: Floats, turned: Floats, thighs: Floats, shins: Floats, wanted: Floats) -> Floats:
