@@ -142,7 +142,8 @@ def _sources_at(path: Path, videos: bool, as_frames: bool) -> Iterator[Source]:
         which = repr(str(files[0])) + f" and {len(files) - 1} more" * (len(files) > 1)
         logging.getLogger("crowdmesh").warning("skipped %s: %s", which, reason)
     found += [source(Path(error.filename), str(error.strerror).lower()) for error in unreadable]
-    yield from found or [source(path, "holds no photos" + " or videos" * (videos and not as_frames))]
+    wanted = "photos or videos" if videos and not as_frames else "photos"
+    yield from found or [source(path, f"holds no {wanted}; crowdmesh's own outputs do not count")]
 
 
 def _is_typescript(file: Path) -> bool:

@@ -47,7 +47,7 @@ def train(
         bool, option(_NETWORK, " ", "Put the person network's feature in each node.", "--images")
     ] = False,
     init: Annotated[Path | None, option(_RUN, "FILE", _INIT)] = None,
-    steps: Annotated[int | None, _number(_RUN, 1, "Updates of the weights; 30000, or 7000 with --people.")] = None,
+    steps: Annotated[int | None, _number(_RUN, 1, "Updates of the weights; 30000, or 13000 with --people.")] = None,
     batch: Annotated[int | None, _number(_RUN, 1, "A step and process: 64 crowds, or 40 with --people.")] = None,
     learning_rate: Annotated[
         float | None, option(_RUN, "RATE", "At its peak: 0.0015. With --people 0.001, or 0.0003 from --init.")

@@ -24,7 +24,7 @@ FIRST_TUNED = 3
 TAPPED = (7, 11)
 """The heads read what these blocks give."""
 NORM_EPSILON = 1e-6
-_RANK = 32
+_RANK = 64
 _BLOCK_LAYERS = {"attend": (1, 3), "mix": (1, 1), "widen": (1, 4), "narrow": (4, 1)}
 """Inputs and outputs, in widths."""
 _MEAN, _STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
@@ -98,12 +98,12 @@ def read_backbone(path: Path) -> Backbone:
     return Backbone(layers, stored["embeddings.cls_token"][0, 0] + positions.of_class_token, positions)
 
 
-def weight_shapes() -> dict[str, tuple[int, ...]]:
+def weight_shapes(rank: int = _RANK) -> dict[str, tuple[int, ...]]:
     """What we train. A tuned layer's weight changes by `down @ up`, and its bias by `bias`."""
     shapes: dict[str, tuple[int, ...]] = {"marks": (MARKS, WIDTH)}
     for block in range(FIRST_TUNED, BLOCKS):
         for name, (inputs, outputs) in _BLOCK_LAYERS.items():
-            parts = {"down": (inputs * WIDTH, _RANK), "up": (_RANK, outputs * WIDTH), "bias": (outputs * WIDTH,)}
+            parts = {"down": (inputs * WIDTH, rank), "up": (rank, outputs * WIDTH), "bias": (outputs * WIDTH,)}
             shapes |= {f"block{block}.{name}.{part}": shape for part, shape in parts.items()}
     tapped = len(TAPPED) * WIDTH
     heads = {
@@ -125,12 +125,13 @@ def save_person_weights(weights: Weights, notes: dict[str, str], path: Path) -> 
 
 
 def load_person_weights(path: Path) -> Weights:
+    """Of any rank."""
     try:
         with safe_open(path, "numpy") as stored:
             if (version := int((stored.metadata() or {})["person_format"])) > PERSON_FORMAT:
                 raise ValueError(f"its format {version} needs a newer crowdmesh")
             weights = {name: stored.get_tensor(name).astype(np.float32) for name in weight_shapes()}
-        for name, shape in weight_shapes().items():
+        for name, shape in weight_shapes(weights[f"block{FIRST_TUNED}.mix.up"].size // WIDTH).items():
             if weights[name].shape != shape or not np.isfinite(weights[name]).all():
                 raise ValueError(f"its {name} has the wrong size, or numbers that are not finite")
     except (OSError, SafetensorError, KeyError, ValueError) as error:

@@ -24,17 +24,17 @@ TUNING_RATE = 3e-4
 """For a run that starts from trained weights."""
 _DECAY = 0.2
 """Towards DINOv2's own weights."""
-_LAST_STRENGTH = 0.55
+_LAST_STRENGTH = 0.45
 """Of the augmentation, which fades over the second half of a run."""
 _PACE = 0.93
 """Each block learns at this share of the rate of the one above."""
-_TOKEN_SHARES = {0.0: (0.7, 0.3, 0, 0), 0.55: (0.3, 0.5, 0.17, 0.03), 1.0: (0.15, 0.25, 0.33, 0.27)}
+_TOKEN_SHARES = {0.0: (0.7, 0.3, 0, 0), 0.55: (0.3, 0.5, 0.17, 0.03), 1.0: (0.15, 0.25, 0.3, 0.3)}
 """Of steps, for each of `TOKEN_COUNTS`, at points of the run. Small crops teach most things, and cost little."""
 
 
 @dataclass(frozen=True)
 class PersonSettings:
-    steps: int = 7000
+    steps: int = 13_000
     batch: int = 40
     learning_rate: float = 1e-3
     seed: int = 0

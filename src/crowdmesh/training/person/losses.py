@@ -21,7 +21,7 @@ from crowdmesh.training.person.samples import Samples
 
 LOSS_WEIGHTS = {
     "heatmap": 1.0, "similarity": 1.5, "rough": 0.6, "outside": 0.5, "uncertainty": 0.1, "visible": 0.4, "depth": 2.5,
-    "silhouette": 0.8, "person": 0.45, "age": 0.5, "build": 0.35, "rest": 0.35, "up": 0.06,
+    "silhouette": 0.8, "person": 0.45, "age": 0.5, "build": 0.6, "rest": 0.35, "up": 0.06,
 }  # fmt: skip
 _SIGMAS = np.append(KEYPOINT_SIGMAS, 0.05)
 _BUILD_STD = 0.15
