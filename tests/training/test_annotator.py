@@ -10,8 +10,9 @@ from crowdmesh.geometry.camera import Camera
 from crowdmesh.geometry.planes import Ground, up_from_tilt
 from crowdmesh.relation.architecture import shipped_network
 from crowdmesh.relation.fit import Estimate
+from crowdmesh.relation.guesses import bodies_in_camera
 from crowdmesh.relation.network import predict
-from crowdmesh.relation.recovery import bodies_in_camera, nearest_neighbours
+from crowdmesh.relation.recovery import nearest_neighbours
 from crowdmesh.relation.views import view_people
 from crowdmesh.render.raster import DepthBuffer
 from crowdmesh.scene.reconstruction import SUPPORTS, Places, Reconstruction
