@@ -23,6 +23,7 @@ from crowdmesh.pipeline.settings import Settings
 from crowdmesh.pipeline.stages import solve_scene
 from crowdmesh.readers.keypoints import ImageRecord
 from crowdmesh.readers.masks import person_map
+from crowdmesh.readers.observations import VISIBLE_CONFIDENCE
 from crowdmesh.scene.records import Observations
 from crowdmesh.training.annotator import annotate
 from crowdmesh.training.crops import cut_crops
@@ -67,6 +68,7 @@ class Annotator:
             given = record.observations
             readings = read_labelled(load_person_network(), photo, given)
             evidence = observations_of(readings, given.boxes, given.scores, size).evidence
+            evidence.visibility[:, :-1][given.confidence >= VISIBLE_CONFIDENCE] = 1, 0, 0  # The labels know better.
             record = replace(record, observations=replace(given, evidence=evidence))
         scene = solve_scene(photo, record, settings)
         assert scene.observations is not None

@@ -60,13 +60,13 @@ def test_a_cluster_gives_the_same_results_though_a_worker_is_killed(command, clu
     write_keypoints("k.json", ["a.jpg", "b.jpg", "a.png", "c.jpg"])
     command(line, "here").succeeded()
 
-    def dying_once(work, jobs):
+    def dying_once(work, settings, watching, jobs):
         if jobs[0].index == 2 and not Path("killed").exists():
             Path("killed").write_text(str(os.getpid()))
             os.kill(os.getpid(), signal.SIGKILL)
         return work([job.source for job in jobs])
 
-    monkeypatch.setattr(collection, "_do", dying_once)
+    monkeypatch.setattr(collection, "_do_job", dying_once)
     command(line, "there", "--ray", cluster).succeeded()
     assert int(Path("killed").read_text()) != os.getpid()
     assert files_under("there").keys() == files_under("here").keys()

@@ -16,7 +16,7 @@ from crowdmesh.readers.documents import numbers, usable
 from crowdmesh.readers.keypoint_layouts import keypoint_columns
 from crowdmesh.scene.records import Observations
 
-_VISIBLE_CONFIDENCE = 0.95
+VISIBLE_CONFIDENCE = 0.95
 _HIDDEN_CONFIDENCE = 0.7
 _LARGEST_CONFIDENCE = 100.0
 _LEAST_CONFIDENCE = -0.1  # The peak of an empty heatmap may be a little under zero.
@@ -79,9 +79,9 @@ def checked_triples(triples: Floats, error: Callable[[int, str], InputError], in
     if seen.any() and not in_fractions and np.abs(points[seen]).max() <= LARGEST_FRACTION:
         raise error(int(seen.any(axis=1).argmax()), "must be in pixels, not fractions of the image's size")
     if are_flags:  # Without any 2, a 1 only says that the point is there.
-        confidence = np.where(marks == marks.max(initial=0), _VISIBLE_CONFIDENCE, _HIDDEN_CONFIDENCE)
+        confidence = np.where(marks == marks.max(initial=0), VISIBLE_CONFIDENCE, _HIDDEN_CONFIDENCE)
     else:
-        confidence = np.where(marks == 2, _VISIBLE_CONFIDENCE, marks / _full_confidence(marks[seen & (marks != 2)]))
+        confidence = np.where(marks == 2, VISIBLE_CONFIDENCE, marks / _full_confidence(marks[seen & (marks != 2)]))
     checked: Floats = np.dstack([points, confidence.clip(0, 1)]) * seen[..., None]
     return checked
 
