@@ -11,13 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from crowdmesh.export.animated_glb import write_animated_glb
-from crowdmesh.export.bvh import write_bvh
 from crowdmesh.export.mp4 import write_mp4
-from crowdmesh.export.overlay_video import write_overlay_video
-from crowdmesh.export.smpl import write_smpl_sequences
-from crowdmesh.export.trc import write_trc
 from crowdmesh.footage import open_video
+from crowdmesh.pipeline.outputs import VIDEO_FILES
+from crowdmesh.pipeline.video.writing import write_video_files
 from crowdmesh.scene.video_storage import read_video, write_video
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -42,20 +39,19 @@ def footage_of(video, folder):
     """A panning texture at 720p."""
     texture = np.random.default_rng(0).integers(60, 200, (90, 320, 3), np.uint8).repeat(8, 0).repeat(8, 1)
     frames = (np.roll(texture, 2 * frame, axis=1)[:, :1280].copy() for frame in range(len(video.times)))
-    write_mp4(frames, video.times, folder / "footage.mp4")
-    return folder / "footage.mp4"
+    write_mp4(frames, video.times, folder / "source.mp4")
+    return folder / "source.mp4"
 
 
 def writers(video, footage, folder):
     """By name: a function of the path to write."""
     np.savez(body := folder / "body.npz", **stand_in_arrays())
-    yield "scene.glb", lambda path: write_animated_glb(video, path)
-    yield "bvh", lambda path: write_bvh(video, path)
-    yield "trc", lambda path: write_trc(video, path)
-    yield "smpl", lambda path: write_smpl_sequences(video, body, path)
-    if len(video.times) <= LONGEST_OVERLAY * FPS:
-        opened = open_video(footage or footage_of(video, folder))
-        yield "overlay.mp4", lambda path: write_overlay_video(video, opened, path)
+    for name in video_names(VIDEO_FILES, has_pixels=len(video.times) <= LONGEST_OVERLAY * FPS):
+        if not name.endswith(".mp4"):
+            yield name, lambda path: write_video_files(video, None, path.parent, [path.name], body)
+        elif len(video.times) <= LONGEST_OVERLAY * FPS:
+            opened = open_video(footage or footage_of(video, folder))
+            yield name, lambda path, opened=opened: write_video_files(video, opened, path.parent, [path.name])
 
 
 def main():
@@ -73,7 +69,7 @@ def main():
                 if options.only and output not in options.only:
                     continue
                 wall, cpu = time.perf_counter(), time.process_time()
-                write(path := folder / output)
+                write(path := folder / "out" / output)
                 wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
                 size = sum(file.stat().st_size for file in (path.iterdir() if path.is_dir() else [path]))
                 figures = f"{wall:.2f} | {cpu:.2f} | {1000 * cpu / len(video.times):.2f} | {size / 1e6:.1f}"
