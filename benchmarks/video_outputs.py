@@ -13,7 +13,7 @@ import numpy as np
 
 from crowdmesh.export.mp4 import write_mp4
 from crowdmesh.footage import open_video
-from crowdmesh.pipeline.outputs import VIDEO_FILES
+from crowdmesh.pipeline.outputs import VIDEO_FILES, video_names
 from crowdmesh.pipeline.video.writing import write_video_files
 from crowdmesh.scene.video_storage import read_video, write_video
 
