@@ -71,12 +71,16 @@ def test_keypoints_match_the_truth_and_know_their_uncertainty():
 
 def test_seated_people_are_read_with_their_knees_towards_the_camera():
     spots = np.array([(-1, 4, 0), (0, 4.5, 0), (1, 4, 0)])
-    bodies = arrange_people(GROUND, spots, np.full(3, 1.7), np.random.default_rng(0), "sit", np.array([0.6, 0, -0.6]))
-    picture, pixels = painted(bodies)
-    seen = look(picture.pixels, picture.boxes)
-    assert scores(seen, pixels).mean() > 0.75
-    metres = seen.evidence.depth[:, keypoint_pair("knee")].mean(axis=1) * bodies.pelvis[:, 2] / CAMERA.fx
-    assert (metres < -0.1).all()
+    found, true = [], []
+    for rng in map(np.random.default_rng, range(5)):
+        bodies = arrange_people(GROUND, spots, np.full(3, 1.7), rng, "sit", np.array([0.6, 0, -0.6]))
+        picture, pixels = painted(bodies)
+        seen, knees = look(picture.pixels, picture.boxes), keypoint_pair("knee")
+        assert scores(seen, pixels).mean() > 0.75
+        found.extend(seen.evidence.depth[:, knees].mean(axis=1) * bodies.pelvis[:, 2] / CAMERA.fx)
+        true.extend(bodies.keypoints()[:, knees, 2].mean(axis=1) - bodies.pelvis[:, 2])
+    assert max(found) < 0
+    assert abs(np.subtract(found, true)).mean() < 0.1
 
 
 def test_neither_the_order_of_boxes_nor_the_number_of_threads_changes_anything(monkeypatch):
