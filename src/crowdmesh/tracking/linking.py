@@ -25,7 +25,8 @@ _OVERLAP_STEPS = 2
 _CANDIDATES, _PAIRS_AT_ONCE = 12, 5000
 _READING_SECONDS = 0.3
 """The most that one reading stands for."""
-_MEETING_OVERLAP, _MEETING_SECONDS = 0.5, 0.7
+_RECUTS = 2
+_MEETING_OVERLAP, _INSIDE_OVERLAP, _MEETING_SECONDS = 0.5, 0.7, 0.7
 _MIXING = 0.7
 """The share by which colours count for less in a box that lies wholly in another."""
 # Lengths are in standing heights.
@@ -80,17 +81,26 @@ def link(seen: Sightings, up: Floats) -> Ints:
         return ids
     for longest, least in _FIRST_ROUNDS:
         ids = _joined(seen, ids, up, longest, least, overlap=0)
-    # Where two people meet, a reading can slide from one to the other. Only what comes after shows it, so they
-    # are cut there and joined again.
-    order = np.lexsort((seen.times, ids))
+    for _ in range(_RECUTS):
+        ids = _cut(seen, ids)
+        for longest, least in _LAST_ROUNDS:
+            kept = ids >= 0
+            ids[kept] = _joined(seen[kept], ids[kept], up, longest, least, _OVERLAP_STEPS * (longest > 1))
+            order = np.lexsort((-seen.support, seen.steps, ids))
+            ids[order[1:][(np.diff(ids[order]) == 0) & (np.diff(seen.steps[order]) == 0)]] = -1
+    return ids
+
+
+def _cut(seen: Sightings, ids: Ints) -> Ints:
+    """Where two people meet, a reading can slide from one to the other, and only what comes after shows it.
+
+    So tracks are cut as a box goes into another, where it is deepest in, as it comes out, and where colours change.
+    """
+    order, ids = np.lexsort((seen.times, ids))[np.sum(ids < 0) :], ids.copy()
     chains, overlap = Chains(ids[order], seen.times[order]), seen.overlap[order]
-    meeting = (overlap > _MEETING_OVERLAP) & (overlap == -chains.least_nearby(-overlap, _MEETING_SECONDS))
-    ids[order] = np.cumsum(meeting | colour_changes(_unmixed(seen)[order], chains))
-    for longest, least in _LAST_ROUNDS:
-        kept = ids >= 0
-        ids[kept] = _joined(seen[kept], ids[kept], up, longest, least, _OVERLAP_STEPS * (longest > 1))
-        order = np.lexsort((-seen.support, seen.steps, ids))
-        ids[order[1:][(np.diff(ids[order]) == 0) & (np.diff(seen.steps[order]) == 0)]] = -1
+    deepest = (overlap > _MEETING_OVERLAP) & (overlap == -chains.least_nearby(-overlap, _MEETING_SECONDS))
+    in_or_out = np.diff(overlap > _INSIDE_OVERLAP, prepend=False)
+    ids[order] = np.cumsum(deepest | in_or_out | colour_changes(_unmixed(seen)[order], chains))
     return ids
 
 
