@@ -68,5 +68,19 @@ def test_every_option_is_in_the_manual(name):
         assert not flags or any(re.search(f"`{flag}[ `]", COMMANDS) for flag in flags), flags
 
 
+def test_every_link_leads_to_a_file_and_a_heading():
+    def anchors(page):
+        headings = re.findall("^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    broken = [
+        f"{page.name}: {path}#{anchor}"
+        for page in PAGES
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8"))
+        if not (target := page.parent / path if path else page).exists() or (anchor and anchor not in anchors(target))
+    ]
+    assert not broken
+
+
 def test_the_readme_leads_to_every_page():
     assert [page for page in PAGES if f"]({page.relative_to(ROOT).as_posix()})" not in README] == [ROOT / "README.md"]
