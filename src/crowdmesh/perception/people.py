@@ -79,11 +79,6 @@ def perceive(
     return replace(seen[left_to_right(seen.boxes)], ids=np.arange(len(seen)))
 
 
-def person_network(detector: Name = None, pose: Name = None, device: str = "auto") -> PersonNetwork:
-    """The one that `perceive` uses."""
-    return Models(detector, pose, device).network
-
-
 def _own_weights(pose: Name) -> Path | None:
     suffix = Path(pose).suffix.lower() if pose else ""
     if suffix == ".tflite":

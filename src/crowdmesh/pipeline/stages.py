@@ -18,7 +18,7 @@ from crowdmesh.geometry.camera import Camera
 from crowdmesh.likelihood import people_from_bodies
 from crowdmesh.perception.depth import DepthMap
 from crowdmesh.perception.orientation import quarter_turns
-from crowdmesh.perception.people import perceive, person_network
+from crowdmesh.perception.people import Models, perceive
 from crowdmesh.perception.stored_resnet import resnet_features
 from crowdmesh.photo import Photo
 from crowdmesh.pipeline import inputs
@@ -118,7 +118,7 @@ def _everyone(
 
 def _missing_turn(photo: Photo, people: Observations, settings: Settings) -> int:
     """The degrees clockwise that would set the photo upright."""
-    turn = 90 * quarter_turns(person_network(settings.detector, settings.pose, settings.device), photo, people)
+    turn = 90 * quarter_turns(Models(settings.detector, settings.pose, settings.device).network, photo, people)
     if turn and (given := settings.given(*IN_PIXELS)):
         remedy = f"give a turn of {turn} and the {given[0]} for the upright photo, or a turn of 0"
         raise InputError(photo.name, f"it seems to be {'upside down' if turn == 180 else 'on its side'}; {remedy}")

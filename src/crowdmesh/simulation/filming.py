@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial.transform import RigidTransform, Rotation
 
 from crowdmesh.arrays import Floats, Ints, Pixels
+from crowdmesh.footage.shapes import shrunk
 from crowdmesh.geometry.boxes import box_around
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.render.floor import Floor, see_floor, shadows
@@ -71,6 +72,5 @@ class PaintedFootage:
 
 
 def _shrunk(pixels: Pixels, max_side: int | None) -> Pixels:
-    size = np.array(pixels.shape[1::-1])
-    size = np.rint(size * min(1, (max_side or size.max()) / size.max())).clip(1).astype(int)
-    return np.asarray(cv2.resize(pixels, size.tolist(), interpolation=cv2.INTER_AREA))
+    size = shrunk((pixels.shape[1], pixels.shape[0]), max_side)
+    return np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))

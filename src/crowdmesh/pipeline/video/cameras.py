@@ -89,7 +89,7 @@ def _from_tracks(
     for _ in range(2):
         camera = replace(calibration.camera, focal_log_std=lens.focal_log_std) if calibration else lens
         readings, rotations, turns = _sample(timeline, pieces, camera, constraints)
-        chains, turned = timeline.chains(readings), rotations[readings.seen.frames - frames.start]
+        chains, turned = readings.chains(timeline.times), rotations[readings.seen.frames - frames.start]
         bodies = readings.unit_bodies(camera, model)[1]
         up = unit(rotate(turned, bodies.cues.up).sum(axis=0))
         up = calibration.ground.normal if calibration and calibration.ground else up
@@ -160,9 +160,8 @@ def _sample(
         own = turns.first_from_camera[before : before + len(piece.frames)]
         rotations.append(rotations[-1][-1] @ turns.first_from_camera[max(before - 1, 0)].T @ own)
         readings = timeline.readings([piece]).thinned(timeline.times)
-        chains = timeline.chains(readings)
-        readings = readings[chains.split(_ROWS_A_TRACK).starts]
-        chains = timeline.chains(readings)
+        readings = readings[readings.chains(timeline.times).split(_ROWS_A_TRACK).starts]
+        chains = readings.chains(timeline.times)
         measured = np.isin(chains.ids[chains.starts], list(constraints.heights))
         rank = np.argsort(np.argsort(-chains.total(1 / readings.guesses.cues.size_std), kind="stable"))
         sharing = len(pieces) if turns.motion == "fixed" else min(len(pieces), _MOVING_PIECES)

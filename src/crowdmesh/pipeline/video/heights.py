@@ -59,8 +59,7 @@ def measure_people(
 
 
 def _summary(readings: Readings, cameras: Cameras, ground: Ground, model: BodyModel) -> _Summary:
-    seen = readings.seen
-    chains, poses = Chains(seen.ids, cameras.times[seen.frames]), cameras.poses_at(seen.frames)
+    chains, poses = readings.chains(cameras.times), cameras.poses_at(readings.seen.frames)
     _, bodies, shapes = readings.unit_bodies(cameras.camera, model, poses[:, 2, :3])
     bodies = levelled(bodies, poses[:, 2, :3], ground.normal, ground.offset / poses[:, 2, 3])
     weights, typical = bodies.cues.size_std**-2, typical_rows(bodies, -bodies.sole @ ground.normal, chains)[1]

@@ -59,6 +59,9 @@ class Readings(Rows):
         joined = cls.concatenate(parts)
         return joined[np.lexsort((joined.seen.frames, joined.seen.ids))]
 
+    def chains(self, times: Floats) -> Chains:
+        return Chains(self.seen.ids, times[self.seen.frames])
+
     def thinned(self, times: Floats) -> "Readings":
         """A few a second."""
         moments = np.c_[self.seen.ids, times[self.seen.frames] // _THINNED_SECONDS]

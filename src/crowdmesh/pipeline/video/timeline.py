@@ -9,7 +9,6 @@ from itertools import count
 import numpy as np
 
 from crowdmesh.arrays import Floats, Ints
-from crowdmesh.chains import Chains
 from crowdmesh.errors import InputError
 from crowdmesh.geometry.camera import Camera
 from crowdmesh.pipeline.selection import in_region
@@ -74,9 +73,6 @@ class Timeline:
                 kept = (readings.seen.frames >= low) & (readings.seen.frames < high)
                 found.append(replace(readings, seen=replace(readings.seen, ids=ids[row]))[kept])
         return Readings.merged(found)
-
-    def chains(self, readings: Readings) -> Chains:
-        return Chains(readings.seen.ids, self.times[readings.seen.frames])
 
     def _shares(self) -> Iterator[tuple[int, int, range]]:
         """Each part's segments, and the frames that they answer for.

@@ -9,7 +9,6 @@ import numpy as np
 
 from crowdmesh.arrays import Floats
 from crowdmesh.body.model import BodyModel
-from crowdmesh.chains import Chains
 from crowdmesh.likelihood import people_from_bodies
 from crowdmesh.pipeline.video.heights import Measured
 from crowdmesh.pipeline.video.parts import Readings
@@ -80,7 +79,7 @@ def _solve(
     people: Measured, cameras: Cameras, model: BodyModel, window: range, wider: range, readings: Readings
 ) -> Motion:
     seen, camera = readings.seen, cameras.camera
-    own, chains = people[np.searchsorted(people.ids, seen.ids)], Chains(seen.ids, cameras.times[seen.frames])
+    own, chains = people[np.searchsorted(people.ids, seen.ids)], readings.chains(cameras.times)
     views, turned = view_people(seen, camera), cameras.poses_at(seen.frames)[:, :3, :3]
     guesses = readings.guesses.upright(views, turned[:, 2])
     guesses = replace(guesses, prior=replace(guesses.prior, shape=own.shapes))
